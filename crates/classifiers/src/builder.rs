@@ -2,8 +2,8 @@
 
 /// Declares a builder with the shared settings. With `()` for its rule's type, it also gets `new`.
 macro_rules! builder {
-    ($(#[$doc:meta])* $name:ident()) => {
-        builder!(@declare $(#[$doc])* $name, (), |()| $crate::family::Rule::$name);
+    ($(#[doc = $doc:literal])* $name:ident()) => {
+        builder!(@declare $(#[doc = $doc])* $name, (), |()| $crate::family::Rule::$name);
 
         impl $name {
             /// Judges these columns.
@@ -12,11 +12,11 @@ macro_rules! builder {
             }
         }
     };
-    ($(#[$doc:meta])* $name:ident($rule:ty)) => {
-        builder!(@declare $(#[$doc])* $name, $rule, $crate::family::Rule::$name);
+    ($(#[doc = $doc:literal])* $name:ident($rule:ty)) => {
+        builder!(@declare $(#[doc = $doc])* $name, $rule, $crate::family::Rule::$name);
     };
-    (@declare $(#[$doc:meta])* $name:ident, $rule:ty, $wrap:expr) => {
-        $(#[$doc])*
+    (@declare $(#[doc = $doc:literal])* $name:ident, $rule:ty, $wrap:expr) => {
+        $(#[doc = $doc])*
         #[derive(Debug, Clone, PartialEq)]
         #[must_use]
         pub struct $name {
@@ -25,6 +25,10 @@ macro_rules! builder {
         }
 
         impl $name {
+            /// What an editor shows for the rule.
+            #[cfg(feature = "schemars")]
+            pub(crate) const DOC: &str = concat!($($doc, "\n"),*);
+
             fn of(columns: impl Into<$crate::Columns>, rule: $rule) -> Self {
                 Self { rule, shared: $crate::classifier::Shared::new(columns.into()) }
             }

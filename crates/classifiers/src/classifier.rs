@@ -10,6 +10,7 @@ const DEFAULT_PREFIX: &str = "@td.dq.";
 
 /// What to do about a missing column, a wrong type or a cell that cannot be evaluated.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnProblem {
@@ -29,12 +30,23 @@ pub struct Classifier {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub(crate) struct Shared {
+    /// Names, or `[column, verdict column]` pairs. By default, all columns that fit.
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(rename = "column_names", with = "Option<Vec<Column>>")
+    )]
     pub(crate) columns: Columns,
+    /// What happens when the table lacks a named column.
     pub(crate) on_missing_column: OnProblem,
+    /// What happens when a named column's type is not supported.
     pub(crate) on_wrong_type: OnProblem,
+    /// What happens when a cell cannot be evaluated.
     pub(crate) on_wrong_value: OnProblem,
+    /// What operators and criteria select the classifier by.
     pub(crate) tags: Vec<String>,
+    /// What goes before each verdict's name, in place of `@td.dq.`.
     pub(crate) prefix: String,
 }
 

@@ -3,6 +3,9 @@
 //! A rule's own settings and the shared ones are in one map. `#[serde(flatten)]` would buffer it,
 //! and so lose each error's place and each scalar's spelling.
 
+#[cfg(feature = "schemars")]
+mod schema;
+
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
@@ -37,18 +40,35 @@ fn keys(rule: &str) -> &'static [&'static str] {
     }
 }
 
-/// The settings that are some rule's own.
+/// The settings that are some rule's own. Their doc comments are what an editor shows.
 #[derive(Default)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 struct Own {
+    /// The lower bound. Leave it out for none.
     min_val: Option<Literal>,
+    /// The upper bound. Leave it out for none.
     max_val: Option<Literal>,
+    /// Which bounds belong to the range.
+    #[cfg_attr(feature = "schemars", schemars(default))]
     closed_on: ClosedOn,
+    /// The members of the set.
+    #[cfg_attr(feature = "schemars", schemars(required))]
     values: Option<Vec<Literal>>,
+    /// A regular expression, searched for anywhere in the value: anchor it with `^` and `$`.
+    #[cfg_attr(feature = "schemars", schemars(required))]
     pattern: Option<String>,
+    /// The fewest Unicode code points.
     min_len: Option<usize>,
+    /// The most Unicode code points.
     max_len: Option<usize>,
+    /// How the numbers are cut into bins.
+    #[cfg_attr(feature = "schemars", schemars(with = "Scale"))]
     scale: Option<Box<Scale>>,
+    /// The name under which the classifier is registered.
+    #[cfg_attr(feature = "schemars", schemars(required))]
     name: Option<String>,
+    /// Anything, for the registered classifier to read.
+    #[cfg_attr(feature = "schemars", schemars(default))]
     settings: serde_json::Value,
 }
 

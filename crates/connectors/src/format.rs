@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// How a file holds its table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
@@ -17,11 +18,19 @@ pub enum Format {
     Parquet,
     /// A JSON object on each line.
     #[serde(alias = "ndjson")]
+    #[cfg_attr(feature = "schemars", schemars(transform = with_ndjson))]
     Jsonl,
     /// A JSON array of objects.
     Json,
     /// An Excel workbook.
     Xlsx,
+}
+
+/// The derived schema leaves aliases out.
+#[cfg(feature = "schemars")]
+fn with_ndjson(schema: &mut schemars::Schema) {
+    let names = schema.remove("const").into_iter().chain(["ndjson".into()]).collect();
+    schema.insert("enum".into(), names);
 }
 
 impl Format {

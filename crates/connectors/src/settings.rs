@@ -11,6 +11,7 @@ use crate::spelling::{DateFormat, Mark};
 
 /// What becomes of a file that was appended to a table, and has changed since.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OnChangedFile {
     /// The run fails.
@@ -24,10 +25,13 @@ pub enum OnChangedFile {
 
 /// What becomes of a record or a file that cannot be read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OnBad {
+    /// The run fails.
     #[default]
     Fail,
+    /// It is listed in this table, and the run goes on.
     ToTable(String),
 }
 
@@ -57,31 +61,46 @@ pub(crate) const KEYS: &[&str] = &[
 ];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(inline))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
+    /// A file, a glob, a folder, or a `file://` or `s3://` URL.
     pub(crate) path: String,
+    /// By default the file's name tells.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) format: Option<Format>,
+    /// One ASCII character, or `tab`. Detected by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) delimiter: Option<String>,
+    /// A WHATWG label, such as `windows-1252`. UTF-8 by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) encoding: Option<String>,
+    /// Spellings of null, besides the empty cell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) null_values: Vec<String>,
+    /// The number of lines, or rows of a sheet, above the header. Detected by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) skip_rows: Option<u64>,
+    /// `point` or `comma`. Detected by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) decimal: Option<String>,
+    /// A `strftime` pattern such as `%d/%m/%Y`, or one such as `DD.MM.YYYY`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) date_format: Option<String>,
+    /// The name of a workbook's sheet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) sheet: Option<String>,
+    /// What becomes of a record that cannot be read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) on_bad_record: OnBad,
+    /// What becomes of an appended file that cannot be read or reaches a threshold.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) on_bad_file: OnBad,
+    /// What becomes of a file that was appended, and has changed since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) on_changed_file: OnChangedFile,
+    /// Adds the columns `_file` and `_line`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) with_origin: bool,
     /// A path that came from a folder's listing, in which no character is special.

@@ -284,6 +284,17 @@ impl From<&str> for FileSource {
     }
 }
 
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for FileSource {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "FileSource".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<Settings>()]})
+    }
+}
+
 impl<'de> Deserialize<'de> for FileSource {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct PathOrMap;

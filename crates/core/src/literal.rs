@@ -106,6 +106,43 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
+#[cfg(feature = "schemars")]
+mod schema {
+    use std::borrow::Cow;
+
+    use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+    use super::{EXACT_KEY, Literal, Number};
+
+    impl JsonSchema for Literal {
+        fn schema_name() -> Cow<'static, str> {
+            "Literal".into()
+        }
+
+        fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+            let number = generator.subschema_for::<Number>();
+            json_schema!({"anyOf": [{"type": ["string", "boolean", "null"]}, number]})
+        }
+    }
+
+    impl JsonSchema for Number {
+        fn schema_name() -> Cow<'static, str> {
+            "Number".into()
+        }
+
+        fn json_schema(_: &mut SchemaGenerator) -> Schema {
+            let spelled = r"^[+-]?([0-9.][0-9.eE+-]*|[nN][aA][nN]|[iI][nN][fF][a-zA-Z]*)$";
+            let digits = json_schema!({"type": ["number", "string"], "pattern": spelled});
+            json_schema!({"anyOf": [digits, {
+                "type": "object",
+                "properties": {EXACT_KEY: digits},
+                "required": [EXACT_KEY],
+                "additionalProperties": false,
+            }]})
+        }
+    }
+}
+
 struct LiteralVisitor;
 
 macro_rules! visits {

@@ -7,14 +7,17 @@ use crate::{Error, Number, Result};
 
 /// Reached when this many rows, or more, are selected. At least 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct RowCountThreshold(pub u64);
 
 /// Reached when some rows are selected, and they are this percentage of all or more. From 0 to 100.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct PercentThreshold(pub f64);
 
 /// How many selected rows fail a transaction.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Threshold {

@@ -6,6 +6,7 @@ use tablegate_core::verdict::{self, MAX_BIN};
 
 /// Which rows an operator acts on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Criteria {
@@ -67,10 +68,14 @@ macro_rules! boolean_criteria {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
+            /// Reads only the classifiers that carry one of these tags.
             tags: Vec<String>,
+            /// Counts a null verdict as a pass.
             none_is_ok: bool,
+            /// Counts a NaN verdict as a pass.
             nan_is_ok: bool,
         }
 
@@ -105,10 +110,14 @@ macro_rules! bin_criteria {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[serde(deny_unknown_fields)]
         pub struct $name {
+            /// A categorizer's verdict, with or without its prefix.
             column_name: String,
+            /// Numbers from 0 to 100, `none`, `nan`, `underflow` and `overflow`.
             bins: Vec<Bin>,
+            /// Reads only the classifiers that carry one of these tags.
             #[serde(default)]
             tags: Vec<String>,
         }
@@ -212,6 +221,25 @@ impl Serialize for Bin {
 impl<'de> Deserialize<'de> for Bin {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(BinVisitor)
+    }
+}
+
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Bin {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Bin".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let any_case = BIN_NAMES.iter().map(|name| {
+            name.chars().flat_map(|c| ['[', c, c.to_ascii_uppercase(), ']']).collect::<String>()
+        });
+        let pattern = format!("^({})$", Vec::from_iter(any_case).join("|"));
+        // Not `integer`, since YAML's `.nan` is a bin too.
+        schemars::json_schema!({"anyOf": [
+            {"enum": BIN_NAMES},
+            {"type": ["number", "string", "null"], "minimum": 0, "maximum": MAX_BIN, "pattern": pattern},
+        ]})
     }
 }
 

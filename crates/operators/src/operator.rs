@@ -6,6 +6,7 @@ use crate::criteria::tagged_variants;
 
 /// What is done with a table's verdicts. Every operator sees the rows as they came.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Operator {
@@ -104,6 +105,7 @@ impl Operator {
 
 /// The verdict columns that follow the data columns in the table of a [`Filter`] or a [`Select`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QualityColumns {
@@ -118,10 +120,14 @@ pub enum QualityColumns {
 
 /// Adds the verdict columns to the checked table.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Enrich {
+    /// Whether runs replace the derived table or append to it. By default, as the checked table.
     mode: Option<Mode>,
+    /// Writes all rows with their verdicts here, and leaves the checked table as it is.
     to_table: Option<String>,
+    /// Reads only the classifiers that carry one of these tags.
     tags: Vec<String>,
 }
 
@@ -135,10 +141,14 @@ impl Enrich {
 
 /// Writes a table of counts, with a row for each verdict column.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Summary {
+    /// Whether runs replace the derived table or append to it. By default, as the checked table.
     mode: Option<Mode>,
+    /// Its name, which by default is `<checked table>_dq_summary`.
     table: Option<String>,
+    /// Reads only the classifiers that carry one of these tags.
     tags: Vec<String>,
 }
 
@@ -152,14 +162,20 @@ impl Summary {
 
 /// Removes the selected rows from the checked table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
+    /// Whether runs replace the derived table or append to it. By default, as the checked table.
     mode: Option<Mode>,
+    /// Which rows are removed.
     criteria: Criteria,
+    /// Keeps the removed rows in this table.
     #[serde(default)]
     to_table: Option<String>,
+    /// Which verdict columns follow the data columns in `to_table`.
     #[serde(default)]
     include_quality_columns: QualityColumns,
+    /// Reads only the classifiers that carry one of these tags.
     #[serde(default)]
     tags: Vec<String>,
 }
@@ -191,13 +207,19 @@ impl Filter {
 
 /// Copies the selected rows to another table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Select {
+    /// Whether runs replace the derived table or append to it. By default, as the checked table.
     mode: Option<Mode>,
+    /// Which rows are copied.
     criteria: Criteria,
+    /// The table that they are copied to.
     to_table: String,
+    /// Which verdict columns follow the data columns in `to_table`.
     #[serde(default)]
     include_quality_columns: QualityColumns,
+    /// Reads only the classifiers that carry one of these tags.
     #[serde(default)]
     tags: Vec<String>,
 }
@@ -223,10 +245,14 @@ impl Select {
 
 /// Stops the whole transaction when too many rows are selected.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Fail {
+    /// Which rows are counted.
     criteria: Criteria,
+    /// How many of them stop the transaction.
     threshold: Threshold,
+    /// Reads only the classifiers that carry one of these tags.
     #[serde(default)]
     tags: Vec<String>,
 }

@@ -52,6 +52,10 @@ macro_rules! rules {
         impl Rule {
             pub(crate) const KEYS: &[&str] = &[$($key),*];
 
+            /// The doc comment of each rule's builder, in the order of the keys.
+            #[cfg(feature = "schemars")]
+            pub(crate) const DOCS: &[&str] = &[$(crate::$variant::DOC),*];
+
             /// The rule's name in a project file.
             pub(crate) fn key(&self) -> &'static str {
                 match self {

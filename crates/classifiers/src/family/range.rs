@@ -53,6 +53,7 @@ constructors!(IsBetween, IsNotBetween);
 
 /// Which bounds belong to a range.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ClosedOn {
     /// `min <= value <= max`

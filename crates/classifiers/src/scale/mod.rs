@@ -16,6 +16,7 @@ use crate::classifier::invalid;
 
 /// How a range of numbers is cut into bins. Bins count from 1 and close on the right.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scale {
@@ -40,12 +41,16 @@ macro_rules! scale {
      new($($parameter:ident),*) { $($values:tt)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[serde(deny_unknown_fields)]
         #[must_use]
         pub struct $name {
+            /// Where the first bin starts.
             min_val: Number,
+            /// Where the last bin ends.
             max_val: Number,
             $($fields)*
+            /// Puts the minimum alone in bin 0.
             #[serde(default)]
             use_bin_zero: bool,
         }
