@@ -88,7 +88,10 @@ macro_rules! scale {
 
 scale! {
     /// Bins of one width.
-    Linear(LinearScale) { #[serde(default = "most_bins")] bins: u32, }
+    Linear(LinearScale) {
+        /// The number of bins, from 1 to 100.
+        #[serde(default = "most_bins")] bins: u32,
+    }
     new() { bins: most_bins() }
 }
 scale! {
@@ -98,18 +101,28 @@ scale! {
 }
 scale! {
     /// Bins of one width after taking the `power`th root, which must be above zero.
-    Monomial(MonomialScale) { #[serde(default = "most_bins")] bins: u32, power: Number, }
+    Monomial(MonomialScale) {
+        /// The number of bins, from 1 to 100.
+        #[serde(default = "most_bins")] bins: u32,
+        /// Which root is taken. It must be above zero.
+        power: Number,
+    }
     new(power) { bins: most_bins() }
 }
 scale! {
     /// Bins that widen upward by one ratio.
-    Exponential(ExponentialScale) { #[serde(default = "most_bins")] bins: u32, }
+    Exponential(ExponentialScale) {
+        /// The number of bins, from 1 to 100.
+        #[serde(default = "most_bins")] bins: u32,
+    }
     new() { bins: most_bins() }
 }
 scale! {
     /// Bins of one width after raising a base to each value, so that they narrow upward.
     Logarithmic(LogarithmicScale) {
+        /// The number of bins, from 1 to 100.
         #[serde(default = "most_bins")] bins: u32,
+        /// Above 0 and not 1. The default is e.
         #[serde(default, skip_serializing_if = "Option::is_none")] base: Option<Number>,
     }
     new() { bins: most_bins(), base: None }
