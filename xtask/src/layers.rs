@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::{Result, cargo};
+use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "tablegate-core",
     "tablegate-classifiers",
     "tablegate-metaflags",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 11] = [
     "tablegate-connectors",
     "tablegate-report",
     "tablegate-engine",
+    "tablegate-cluster",
     "tablegate",
     "tablegate-cli",
 ];
@@ -31,20 +32,14 @@ const BANNED: [(&str, &[&str]); 2] = [
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
 pub(crate) fn check() -> Result {
-    let output = cargo("metadata --format-version 1 --all-features").output()?;
-    if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).into());
-    }
-    match faults(&graph(&serde_json::from_slice(&output.stdout)?)).join("\n") {
+    let metadata = output(&mut cargo("metadata --format-version 1 --all-features"))?;
+    match faults(&graph(&serde_json::from_str(&metadata)?)).join("\n") {
         faults if faults.is_empty() => Ok(()),
         faults => Err(faults.into()),
     }
 }
 
 fn graph(metadata: &Value) -> Graph {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let names: BTreeMap<_, _> =
         items(&metadata["packages"]).map(|it| (text(&it["id"]), text(&it["name"]))).collect();
@@ -91,6 +86,7 @@ fn reach<'a>(graph: &'a Graph, start: &'a str) -> BTreeSet<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{root, target_folder, write};
 
     #[test]
     fn a_step_down_the_list_and_a_banned_package_behind_another_are_faults() {
@@ -110,5 +106,35 @@ mod tests {
                 "tablegate-store reaches datafusion-common",
             ]
         );
+    }
+
+    #[test]
+    #[ignore = "builds Arrow again, outside the workspace"]
+    fn a_crate_that_depends_only_on_the_classifiers_runs_with_no_datafusion() -> Result {
+        let scratch = tempfile::tempdir()?;
+        let manifest = format!(
+            "[package]\nname = 'scratch'\nedition = '2024'\n[profile.dev]\ndebug = false\n\
+             [dependencies]\ntablegate-classifiers.path = {:?}",
+            root().join("crates/classifiers")
+        );
+        let program = r#"
+            use tablegate_classifiers::{Classifier, IsBetween};
+            fn main() {
+                let [right, wrong] = [(0, 30), (30, 0)]
+                    .map(|(min, max)| Classifier::from(IsBetween::new(["kg"], min..=max)));
+                assert!(right.validate().is_ok() && wrong.validate().is_err());
+                print!("{}", right.verdict_names().unwrap().concat());
+            }"#;
+        write(scratch.path(), [("Cargo.toml", &*manifest), ("src/main.rs", program)])?;
+        std::fs::copy(root().join("Cargo.lock"), scratch.path().join("Cargo.lock"))?;
+
+        let target = target_folder(root())?.join("standalone");
+        let inside = |arguments| {
+            output(cargo(arguments).current_dir(&scratch).env("CARGO_TARGET_DIR", &target))
+        };
+        let tree = inside("tree --prefix none")?;
+        assert!(tree.contains("\narrow v") && !tree.contains("\ndatafusion"), "{tree}");
+        assert_eq!(inside("run")?, "@td.dq.kg_is_between");
+        Ok(())
     }
 }
