@@ -96,11 +96,19 @@ pub struct ErrorReport {
     pub message: String,
     /// Whether the same command may succeed with nothing changed.
     pub retryable: bool,
+    /// The message with no value from a table. Empty in a record that did not keep it.
+    #[serde(default)]
+    pub without_detail: String,
 }
 
 impl From<&Error> for ErrorReport {
     fn from(error: &Error) -> Self {
-        Self { kind: error.kind(), message: error.to_string(), retryable: error.is_retryable() }
+        Self {
+            kind: error.kind(),
+            message: error.to_string(),
+            retryable: error.is_retryable(),
+            without_detail: error.clone().without_detail().to_string(),
+        }
     }
 }
 

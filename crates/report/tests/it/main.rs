@@ -3,6 +3,7 @@
 
 #[cfg(feature = "alerts")]
 mod delivery;
+mod html;
 mod settings;
 mod wording;
 
