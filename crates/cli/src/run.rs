@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tablegate::{Error, Options, Outcome, Project, Report, RunError, Warning};
+use tablegate::{Error, Options, Outcome, Project, Report, Result, RunError, Warning};
 
-use crate::args::{Args, Format, Scripts, Targets};
+use crate::args::{Args, Format, Judged, Scripts, Targets};
+use crate::exports::{Exports, Judging};
 use crate::output::Output;
 use crate::progress::Spinner;
 use crate::{Exit, diagnostics, interrupt, report};
 
-pub(crate) fn run(args: &Args, targets: &Targets, commits: bool, out: &mut Output) -> Exit {
-    let ended = watched(args.options_for(targets), |options| {
-        let project = args.project()?;
-        if commits { project.run(options) } else { project.check(options) }
-    });
-    conclude(args, ended.as_ref(), commits, out)
+pub(crate) fn run(args: &Args, given: &Judged, commits: bool, out: &mut Output) -> Exit {
+    let command = if commits { Judging::Run } else { Judging::Check };
+    judge(args, command, args.project(), given.options(args), &given.exports, out)
 }
 
 pub(crate) fn replay(args: &Args, table: &str, out: &mut Output) -> Exit {
@@ -52,19 +50,47 @@ pub(crate) fn stream(args: &Args, targets: &Targets, until_idle: bool, out: &mut
 }
 
 pub(crate) fn expect(args: &Args, given: &Scripts, out: &mut Output) -> Exit {
-    let ended = watched(args.options(), |options| {
-        let mut project = Project::new("").time_zone(given.time_zone);
-        project = given.scripts.iter().fold(project, Project::expectation_file);
-        project = given
-            .dataset
-            .iter()
-            .fold(project, |project, (name, folder)| project.dataset(name, folder));
-        // A store that happens to be in the working folder is not this check's.
-        let no_store = tempfile::tempdir()
-            .map_err(|error| Error::store(format!("cannot make a temporary folder: {error}")))?;
-        project.check(&options.clone().store(no_store.path()))
+    let mut project = Project::new("").time_zone(given.time_zone);
+    project = given.scripts.iter().fold(project, Project::expectation_file);
+    project =
+        given.dataset.iter().fold(project, |project, (name, folder)| project.dataset(name, folder));
+    // A store that happens to be in the working folder is not this check's.
+    let no_store = tempfile::tempdir()
+        .map_err(|error| Error::store(format!("cannot make a temporary folder: {error}")));
+    let options = no_store.iter().fold(given.cluster.apply(args.options()), |options, it| options.store(it.path()));
+    let project = no_store.as_ref().map(|_| project).map_err(Error::clone);
+    judge(args, Judging::Expect, project, options, &given.exports, out)
+}
+
+fn judge(
+    args: &Args,
+    command: Judging,
+    project: Result<Project>,
+    options: Options,
+    exports: &Exports,
+    out: &mut Output,
+) -> Exit {
+    let commits = command == Judging::Run;
+    let (exports, unopened) = exports.open();
+    let project =
+        Error::all(project.as_ref().err().cloned().into_iter().chain(unopened)).and(project);
+    let ended = watched(options.clone(), |options| {
+        let project = project.as_ref().map_err(Error::clone)?;
+        if commits { project.run(options) } else { project.check(options) }
     });
-    conclude(args, ended.as_ref(), false, out)
+    let exit = conclude(args, ended.as_ref(), commits, out);
+
+    let report = ended.as_ref().unwrap_or_else(RunError::report);
+    let Err(error) = exports.write(args, command, project.as_ref().ok(), &options, report) else {
+        return exit;
+    };
+    diagnostics::error(&error);
+    // The status says whether the run committed, however its exports fared.
+    match exit {
+        Exit::Passed if commits => Exit::NotDelivered,
+        Exit::Passed => Exit::NotCarriedOut,
+        _ => exit,
+    }
 }
 
 fn watched<T>(options: Options, work: impl FnOnce(&Options) -> T) -> T {

@@ -1,4 +1,4 @@
-//! Sending an alert, with bounded patience.
+//! Sending an alert or an event, with bounded patience.
 
 mod mail;
 mod post;
@@ -11,8 +11,11 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tablegate_core::{Alert, Error, ErrorKind, Report, Result, expand_variables};
 
+use post::Receiver;
+pub(crate) use post::http_url;
+
 use crate::alerts::Channel;
-use crate::{Alerts, message};
+use crate::{Alerts, Webhook, message};
 
 /// Why one attempt failed, with no secret in it.
 struct Refusal {
@@ -35,7 +38,7 @@ impl Alerts {
                 self.retry(mail::prepare(smtp, base, timeout, &alert.owner, message)?)
             }
             Channel::Webhook(webhook) => self.retry(post::prepare(
-                webhook,
+                Receiver { name: "the webhook", webhook, bearer: None },
                 base,
                 timeout,
                 post::body(report, alert, message),
@@ -58,6 +61,14 @@ impl Alerts {
         }
         Ok(())
     }
+}
+
+/// Posts JSON with the patience that alerts have by default.
+pub(crate) fn post_event(url: &str, bearer: Option<&str>, body: String) -> Result<()> {
+    let patience = Alerts::default();
+    let receiver = Receiver { name: "the server", webhook: &Webhook::new(url), bearer };
+    let timeout = Duration::from_secs_f64(patience.timeout_seconds);
+    patience.retry(post::prepare(receiver, Path::new(""), timeout, body)?)
 }
 
 fn certificates(base: &Path, ca_file: &Path) -> Result<Vec<CertificateDer<'static>>> {

@@ -26,16 +26,28 @@ pub(super) fn body(report: &Report, alert: &Alert, message: Message) -> String {
     body.to_string()
 }
 
+/// Who is posted to.
+pub(super) struct Receiver<'a> {
+    /// What messages call it.
+    pub(super) name: &'a str,
+    pub(super) webhook: &'a Webhook,
+    pub(super) bearer: Option<&'a str>,
+}
+
+pub(crate) fn http_url(text: &str) -> Result<Uri> {
+    let url = expand_variables(text)?.trim().parse::<Uri>().ok();
+    let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    url.ok_or_else(|| Error::project("`url` is not an HTTP or HTTPS URL"))
+}
+
 /// One attempt to post the body.
 pub(super) fn prepare(
-    webhook: &Webhook,
+    Receiver { name, webhook, bearer }: Receiver<'_>,
     base: &Path,
     timeout: Duration,
     body: String,
 ) -> Result<impl Fn() -> Result<(), Refusal>> {
-    let url = expand_variables(&webhook.url)?.trim().parse::<Uri>().ok();
-    let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-    let url = url.ok_or_else(|| Error::project("`url` is not an HTTP or HTTPS URL"))?;
+    let url = http_url(&webhook.url)?;
 
     #[allow(deprecated, reason = "the other provider, aws-lc, is a large C build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -50,22 +62,28 @@ pub(super) fn prepare(
         .max_redirects(0)
         .http_status_as_error(false);
     let agent = config.build().new_agent();
-    Ok(move || match agent.post(&url).content_type("application/json").send(&body) {
-        Ok(response) if response.status().is_success() => Ok(()),
-        Ok(response) => Err(answered(response.status())),
-        Err(error) => Err(unreached(&error, &url)),
+    Ok(move || {
+        let mut request = agent.post(&url).content_type("application/json");
+        if let Some(token) = bearer {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
+        match request.send(&body) {
+            Ok(response) if response.status().is_success() => Ok(()),
+            Ok(response) => Err(answered(name, response.status())),
+            Err(error) => Err(unreached(name, &error, &url)),
+        }
     })
 }
 
-fn answered(status: StatusCode) -> Refusal {
+fn answered(name: &str, status: StatusCode) -> Refusal {
     let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
     let busy = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
-    let reason = format!("the webhook answered {status}{note}");
+    let reason = format!("{name} answered {status}{note}");
     Refusal { reason, may_pass: busy || status.is_server_error() }
 }
 
 /// In words of our own, as the client's may quote the URL.
-fn unreached(error: &ureq::Error, url: &Uri) -> Refusal {
+fn unreached(name: &str, error: &ureq::Error, url: &Uri) -> Refusal {
     let (cause, may_pass) = match error {
         ureq::Error::Timeout(_) => ("timed out".to_owned(), true),
         ureq::Error::HostNotFound => ("its host is unknown".to_owned(), true),
@@ -76,5 +94,5 @@ fn unreached(error: &ureq::Error, url: &Uri) -> Refusal {
         _ => ("the request or its answer is not valid HTTP".to_owned(), false),
     };
     let cause = hide(&cause, url.host().unwrap_or_default());
-    Refusal { reason: format!("the webhook was not reached: {cause}"), may_pass }
+    Refusal { reason: format!("{name} was not reached: {cause}"), may_pass }
 }
