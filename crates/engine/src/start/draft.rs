@@ -58,7 +58,7 @@ impl Entry {
         self
     }
 
-    /// As serde reads a rule.
+    /// As an item of a list of rules.
     pub(super) fn tagged(&self) -> Value {
         json!({ &self.key: self.value })
     }

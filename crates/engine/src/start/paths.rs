@@ -13,9 +13,9 @@ pub(super) fn relative(path: &Path, folder: &Path) -> Result<String> {
     let failed = |error| Error::input(format!("cannot read {}: {error}", path.display()));
     let path = std::path::absolute(path).map_err(failed)?;
     let parts: PathBuf = match path.strip_prefix(folder) {
-        Ok(below) => below.into(),
+        Ok(below) if below.iter().all(|part| part != "..") => below.into(),
         // `..` leads out of the real folder, and not out of a link to it.
-        Err(_) => {
+        _ => {
             let folder = folder.canonicalize().map_err(failed)?;
             let path = resolved(&path);
             let shared = folder.iter().zip(&path).take_while(|(a, b)| a == b).count();

@@ -104,7 +104,7 @@ impl Writer {
     }
 }
 
-fn flow(value: &Value) -> String {
+pub(super) fn flow(value: &Value) -> String {
     let joined = |parts: Vec<String>| parts.join(&format!(",{JOINT}"));
     match value {
         Value::String(text) => scalar(text),

@@ -107,7 +107,9 @@ impl Importer<'_> {
         });
         let keys = keys.collect::<Vec<_>>().join(", ");
         if !keys.is_empty() {
-            self.draft.warn(format!("{file}: left out, and no checks, by line: {keys}"));
+            self.draft.warn(format!(
+                "{file}: these keys check nothing and are left out (by line): {keys}"
+            ));
         }
         if !self.placeholders.is_empty() {
             let paths = self.placeholders.join(", ");
@@ -220,8 +222,7 @@ impl Importer<'_> {
         type_name: Option<&str>,
         flags: Map<String, Value>,
     ) {
-        let known = self.schemas[table].keys();
-        if known.into_iter().any(|other| other.trim() == name.trim()) {
+        if self.schemas[table].keys().any(|other| other.trim() == name.trim()) {
             let error = Error::project(format!("the column `{name}` is given twice"));
             return self.reader.report(error.at(node.place()));
         }

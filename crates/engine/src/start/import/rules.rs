@@ -1,5 +1,6 @@
 //! A rule is written only once it has been bound to the contract's columns.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
@@ -12,6 +13,8 @@ use tablegate_expectations::{Check, Expectation, History, Suite};
 use super::{At, Importer};
 use crate::sql::{Query, Relation};
 use crate::start::draft::Entry;
+use crate::start::writer;
+use crate::yaml::{self, Reader};
 
 /// What in a contract asks for a rule.
 #[derive(Clone)]
@@ -29,13 +32,18 @@ impl<'a> Clause<'a> {
     }
 }
 
+/// As the project's reader will take it.
 fn parsed<T: DeserializeOwned>(rule: &Entry) -> Result<T> {
-    serde_json::from_value(rule.tagged()).map_err(|error| Error::project(error.to_string()))
+    let (reader, text) = (Reader::default(), writer::flow(&rule.tagged()));
+    let parsed = reader.read(&yaml::parse(Path::new(""), &text, &mut Vec::new())?);
+    Error::all(reader.into_errors())?;
+    parsed.ok_or_else(|| Error::project("it cannot be written as a rule"))
 }
 
 impl Importer<'_> {
     pub(super) fn give_up(&mut self, clause: &Clause<'_>, cause: &str) {
         let (table, key) = (&self.draft.tables[clause.table].name, clause.key);
+        let cause = cause.replace('\n', " ");
         self.lose(clause.node, key, format!("`{key}` on `{table}` is not carried over: {cause}"));
     }
 

@@ -26,7 +26,7 @@ pub(super) fn is_listed(word: &str, listed: &str) -> bool {
     listed.split_whitespace().any(|known| known == word)
 }
 
-const IDENTIFIERS: &str = "id key code no nr num number uuid guid sku ref pk fk index idx isbn";
+const IDENTIFIERS: &str = "id key code no nr num number uuid guid sku ref pk fk sk index idx isbn";
 
 /// Whether it names things rather than measures them.
 pub(super) fn is_identifier(name: &str) -> bool {

@@ -144,7 +144,7 @@ impl Importer<'_> {
                 rule.value["where"] = condition.into();
             }
         }
-        // With the rule's own columns known, the query for an expression cannot pass for one.
+        // SQL that the expectation refuses must not fall back on a query in another dialect.
         if let Some(Err(error)) = measure.rules.first().map(|rule| self.bind(clause.table, rule))
             && (is_expression || filter.is_some())
         {

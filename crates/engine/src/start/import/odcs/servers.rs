@@ -74,7 +74,7 @@ impl Importer<'_> {
         }
 
         let path = text("path").or(text("location")).filter(|_| kind == "local" || kind == "s3");
-        let path = path.ok_or(format!("of a `{kind}` server, no table can be read"))?;
+        let path = path.ok_or(format!("a `{kind}` server cannot be read"))?;
         if tables > 1 && !TABLE_NAMES.iter().any(|name| path.contains(name)) {
             return Err("its one path has no `{object}` to tell the tables apart".into());
         }
@@ -84,7 +84,6 @@ impl Importer<'_> {
         };
         let path = TABLE_NAMES.iter().fold(path, |path, name| path.replace(name, &literal(table)));
         let mut source = vec![Entry::new("path", path.as_str())];
-        // JSON is read whether it is an array or lines.
         source.extend(text("format").map(|format| Entry::new("format", format.to_lowercase())));
         if source.last().is_some_and(|format| format.value == "delta") {
             SystemSource::Delta(DeltaSource::new(path)).validate().map_err(message)?;

@@ -1,0 +1,356 @@
+//! `import`: the project passes and fails as the contract means, and says what it lost.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
+use tablegate::{Options, Project, Starter};
+
+use crate::init::{awkward, folder};
+use crate::sandbox::{Ran, Sandbox};
+
+const SHARED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared");
+const HEAD: &str = "apiVersion: v3.1.0\nkind: DataContract\n";
+
+fn imported(contract: &str) -> (Sandbox, Ran) {
+    let sandbox = folder(&[("contract.yaml", contract)]);
+    let ran = sandbox.run("import contract.yaml", 0);
+    (sandbox, ran)
+}
+
+/// Whether a table `t` passes with these cells in `c`, where `~` is a null and `_` empty text.
+fn passes(sandbox: &Sandbox, rows: &str) -> bool {
+    let rows = rows.split(' ').map(|row| row.replace('_', "\"\"").replace('~', "") + ",0\n");
+    sandbox.write("data/t.csv", format!("c,other\n{}", rows.collect::<String>()));
+    let project = Project::load(sandbox.path("tablegate.yaml")).unwrap();
+    let report = project.check(&Options::default()).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(report.warnings, []);
+    report.outcome == tablegate::Outcome::Passed
+}
+
+/// Each case is a clause on the column `c`, rows that meet it, and rows that do not.
+fn assert_cases(contract: impl Fn(&str) -> String, cases: &[(&str, &str, &str)]) {
+    for (clause, good, bad) in cases {
+        let sandbox = folder(&[("contract.yaml", &contract(clause))]);
+        Starter::new(sandbox.path("tablegate.yaml")).import(sandbox.path("contract.yaml")).unwrap();
+        sandbox.write("data/p.csv", "id\n1\n2\n\n");
+        let project = sandbox.read("tablegate.yaml");
+        assert!(passes(&sandbox, good), "{good}\n{project}");
+        for bad in bad.split(" | ") {
+            assert!(!passes(&sandbox, bad), "{bad}\n{project}");
+        }
+    }
+}
+
+#[test]
+fn odcs_properties_mean_what_they_say() {
+    let contract = |clause: &str| {
+        format!(
+            "{HEAD}schema: [{{name: t, properties: [{{name: c, {clause}}}]}}, {{id: p1, name: p, properties: [{{id: i1, name: key, physicalName: id}}]}}]"
+        )
+    };
+    assert_cases(
+        contract,
+        &[
+            ("required: true", "1 1", "1 ~"),
+            ("unique: true", "1 2 ~ ~", "1 1"),
+            ("primaryKey: true", "1 2", "1 1 | 1 ~"),
+            ("relationships: [{to: p.key}]", "1 ~", "3"),
+            ("relationships: [{to: schema/p1/properties/i1}]", "2", "3"),
+            ("logicalType: string, physicalType: varchar(2)", "ab 07 ~", "abc"),
+            (
+                r"logicalType: string, logicalTypeOptions: {pattern: '^[\d-]\d$', minLength: 2}",
+                "07 -1 ~",
+                "a1 | ٣٤",
+            ),
+            (
+                "logicalType: string, logicalTypeOptions: {format: uuid}",
+                "53581432-6c55-4ba2-a65f-72344a91553a",
+                "5358",
+            ),
+            (
+                "logicalType: integer, logicalTypeOptions: {minimum: 1, exclusiveMaximum: 5}",
+                "1 4 ~",
+                "0 | 5",
+            ),
+            (
+                "logicalType: number, logicalTypeOptions: {minimum: 1, exclusiveMinimum: true}",
+                "1.5",
+                "1 | nan",
+            ),
+            (
+                "logicalType: integer, logicalTypeOptions: {multipleOf: 5, format: u8}",
+                "0 255 ~",
+                "7 | 260 | -5",
+            ),
+            (
+                "logicalType: number, physicalType: 'decimal(5,2)', logicalTypeOptions: {multipleOf: 0.05}",
+                "0.15",
+                "0.16",
+            ),
+            (
+                "logicalType: date, logicalTypeOptions: {maximum: 2025-02-01, format: dd/MM/yyyy}",
+                "31/01/2025",
+                "02/02/2025",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn odcs_quality_rules_meet_their_operators_exactly() {
+    let contract = |rule: &str| {
+        format!(
+            "{HEAD}schema: [{{name: t, physicalName: t_1, properties: [{{name: c, logicalType: string, quality: [{{{rule}}}]}}]}}]"
+        )
+    };
+    assert_cases(
+        contract,
+        &[
+            ("metric: nullValues, mustBe: 0", "a", "a ~"),
+            ("metric: nullValues, mustBe: 1", "a ~", "a | ~ ~"),
+            ("metric: nullValues, mustNotBe: 0", "~", "a"),
+            ("metric: nullValues, mustBeLessThan: 2", "~ a", "~ ~"),
+            ("metric: nullValues, mustBeLessThan: 25, unit: percent", "~ a a a a", "~ a a a"),
+            (
+                "metric: nullValues, mustBeLessOrEqualTo: 12.5, unit: percent",
+                "~ a a a a a a a",
+                "~ a a a a a a",
+            ),
+            (
+                "metric: missingValues, mustBe: 0, arguments: {missingValues: [null, '', N/A]}",
+                "a",
+                "~ | _ | N/A",
+            ),
+            (
+                "metric: missingValues, mustBeLessThan: 3, arguments: {missingValues: [\"it's\"]}",
+                "~ it's _",
+                "~ it's it's",
+            ),
+            (
+                "metric: invalidValues, mustBe: 0, arguments: {validValues: [NO, 1.10]}",
+                "NO 1.10 ~",
+                "no | 1.1",
+            ),
+            (
+                "metric: invalidValues, mustBeLessOrEqualTo: 1, arguments: {pattern: '^a'}",
+                "ab b ~",
+                "b c",
+            ),
+            ("metric: duplicateValues, mustBeLessThan: 2", "a a ~ ~ ~", "a a a | a a b b"),
+            ("metric: rowCount, mustBeGreaterThan: 1", "a a", "a"),
+            ("metric: rowCount, mustBeBetween: [1, 3]", "a a", "a | a a a"),
+            ("metric: rowCount, mustNotBeBetween: [1, 3]", "a", "a a"),
+            ("rule: validValues, validValues: [a]", "a ~", "b"),
+            ("rule: duplicateCount, mustBe: 0", "a ~ ~", "a a"),
+            (
+                "type: sql, query: 'SELECT count(*) FROM {object} WHERE ${column} = ''x''; -- x', mustBe: 0",
+                "a",
+                "x",
+            ),
+            (
+                "type: sql, query: SELECT max(length(c)) FROM mart.t_1, mustBeGreaterOrEqualTo: 2",
+                "ab",
+                "a | ~",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn dbt_tests_pass_over_nulls_as_dbt_does() {
+    let contract =
+        |test: &str| format!("models: [{{name: t, columns: [{{name: c, data_tests: [{test}]}}]}}]");
+    assert_cases(
+        contract,
+        &[
+            ("not_null", "1", "1 ~"),
+            ("unique", "1 2 ~ ~", "1 1"),
+            ("{accepted_values: {values: [NO, '1']}}", "1 ~", "2 | no"),
+            ("{accepted_values: {arguments: {values: [1, 2], quote: false}}}", "1 2 ~", "3"),
+            ("{accepted_values: {values: [true]}}", "true ~", "false"),
+            ("{relationships: {to: ref('p'), field: id}}", "1 ~", "3"),
+            ("{relationships: {arguments: {to: \"source('s', 'p')\", field: id}}}", "2", "3"),
+            ("{unique: {config: {where: c > 1 OR other = 1}}}", "1 1 2 ~ ~", "2 2"),
+            ("{test_name: not_null, name: mine}", "1", "~"),
+            ("{not_null: {config: {error_if: '>1'}}}", "1 ~", "~ ~"),
+            ("{unique: {error_if: '>=2', where: c < 9}}", "1 1 1 9 9", "1 1 2 2"),
+            ("{accepted_values: {values: [a], error_if: '>1'}}", "b b ~", "b c"),
+            ("{relationships: {to: ref('p'), field: id, error_if: '>1'}}", "1 3 ~", "3 3"),
+            ("{unique: {column_name: c + other}}", "1 2 ~ ~", "1 1"),
+        ],
+    );
+}
+
+#[test]
+fn a_contract_lists_all_that_it_loses() {
+    let (sandbox, ran) = imported(&format!(
+        "{HEAD}id: shop
+tags: [sales]
+servers:
+  - {{server: warehouse, type: snowflake}}
+  - {{server: exports, type: local, path: 'exports/{{object}}.csv', format: csv}}
+team:
+  members:
+    - {{username: left@example.com, role: Owner, dateOut: 2024-01-01}}
+    - {{username: shop@example.com, role: Owner}}
+schema:
+  - name: orders
+    description: One row for each order
+    properties:
+      - {{name: id, logicalType: integer, primaryKey: true, requird: true}}
+      - {{name: at, logicalType: timestamp, businessName: Order time}}
+      - name: email
+        logicalType: string
+        classification: restricted
+        logicalTypeOptions: {{pattern: '^(?!test)'}}
+        relationships: [{{to: customers.email}}]
+        quality:
+          - {{metric: nullValues, mustBe: 0, severity: warning, description: For receipts}}
+          - {{type: custom, engine: soda, implementation: x}}
+          - {{type: sql, query: 'SELECT countif(id) FROM orders', mustBe: 0}}
+slaProperties:
+  - {{property: latency, value: 2, unit: d, element: orders.at}}
+  - {{property: retention, value: 3, unit: y}}
+"
+    ));
+    insta::assert_snapshot!("odcs", format!("{}\n{}", ran.all(), sandbox.read("tablegate.yaml")));
+    sandbox.write("exports/orders.csv", "id,at,email\n1,2025-03-01T10:00:00Z,\n");
+    sandbox.run("check --today 2025-03-02", 0).says(&["failed, as a warning"]);
+    sandbox.run("check --today 2025-03-03", 1).says(&["freshness"]);
+}
+
+#[test]
+fn a_dbt_file_lists_all_that_it_loses() {
+    let sandbox = folder(&[
+        ("seeds/countries.csv", "code\nNO\n"),
+        ("data/orders.csv", "id,country\n1,NO\n1,NO\n"),
+        ("data/shop_orders.csv", "id,loaded\n1,2025-03-01\n"),
+        (
+            "models/schema.yml",
+            r#"version: 2
+seeds:
+  - name: countries
+    columns: [{name: code, data_type: varchar(2), constraints: [{type: primary_key}]}]
+models:
+  - name: orders
+    description: One row for each order
+    config: {materialized: table, tags: [sales], meta: {owner: shop@example.com}}
+    tests:
+      - dbt_utils.equal_rowcount: {compare_model: ref('x')}
+    columns:
+      - name: id
+        tests:
+          - unique: {config: {severity: warn}}
+          - not_null: {where: "at > dateadd(day, -3, current_date)"}
+          - not_null: {where: "\"Kind\" = 'a'"}
+          - not_null: {where: "at > '{{ var('since') }}'"}
+          - relationships: {to: "source('shop', 'orders')", field: id}
+      - name: country
+        tests: [{relationships: {to: ref('countries'), field: code, fail_calc: sum(n)}}]
+sources:
+  - name: shop
+    loaded_at_field: loaded
+    freshness: {error_after: {count: 2, period: day}}
+    tables: [{name: orders}]
+"#,
+        ),
+    ]);
+    let ran = sandbox.run("import models/schema.yml --owner data@example.com", 0);
+    insta::assert_snapshot!("dbt", format!("{}\n{}", ran.all(), sandbox.read("tablegate.yaml")));
+    sandbox.run("check --today 2025-03-03", 0).says(&["failed, as a warning"]);
+    sandbox.run("check --today 2025-03-04", 1).says(&["freshness"]);
+}
+
+#[test]
+fn a_wrong_contract_is_refused_at_its_place_and_nothing_is_overwritten() {
+    for (contract, says) in [
+        ("tables: {}", "neither an ODCS contract nor a dbt"),
+        ("apiVersion: v2.2.2\nkind: DataContract", "not a contract of ODCS version 3"),
+        (HEAD, "describes no table"),
+        (
+            &format!("{HEAD}schema: [{{name: t, properties: [{{name: c, required: maybe}}]}}]"),
+            "c.yaml:3:53",
+        ),
+        ("models: [{description: x}]", "`name` is missing"),
+        ("models: [", "not YAML"),
+    ] {
+        let sandbox = folder(&[("c.yaml", contract)]);
+        sandbox.run("import c.yaml", 2).says(&[says]);
+        assert_eq!(sandbox.files("").len(), 1);
+    }
+    let (sandbox, ran) = imported("models: [{name: t}]");
+    ran.says(&["`source` is a placeholder", "data/t.*", "tablegate run"]);
+    sandbox.run("import contract.yaml", 2).says(&["exists already"]);
+    let report = sandbox.json("import contract.yaml --project other.yaml", 0);
+    assert_eq!(
+        report["tables"],
+        json!([{"name": "t", "source": "data/t.*", "rows": null, "rules": 0}])
+    );
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_text_of_a_contract_stays_that_text(
+        table in awkward(),
+        column in awkward(),
+        text in awkward(),
+        padding in prop::sample::select(vec![0, 0, 0, 1100]),
+    ) {
+        let (table, column) = (format!("{table}t{}", "x".repeat(padding)), format!("c{column}c"));
+        let (key, text) = (format!("x{text}"), format!("{text}."));
+        let property = json!({"name": column, "description": text, "unique": true, key: 1});
+        let schema = json!([{"name": table, "description": text, "properties": [property]}]);
+        let contract = format!("{HEAD}servers: [{{type: local, path: t.jsonl}}]\nschema: {schema}");
+        let sandbox = folder(&[("c.yaml", &contract), ("t.jsonl", &json!({&column: 1}).to_string())]);
+        let started = Starter::new(sandbox.path("p.yaml")).import(sandbox.path("c.yaml")).unwrap();
+        prop_assert_eq!(started.tables[0].rules, 1);
+
+        let plan = Project::load(sandbox.path("p.yaml")).unwrap().describe(&Options::default()).unwrap();
+        let object = plan.catalog.get(&table).unwrap();
+        prop_assert_eq!(object.description(), Some(text.as_str()));
+        let columns: Vec<_> = object.children().map(|it| (it.own_name(), it.description())).collect();
+        prop_assert_eq!(columns, [(column.as_str(), Some(text.as_str()))]);
+    }
+}
+
+#[test]
+#[ignore = "needs the shared test data"]
+fn every_example_of_the_standard_loads_and_gates() {
+    let import = |name: &str| {
+        let sandbox = folder(&[]);
+        sandbox.run(&format!("import {SHARED}/data/odcs/examples/{name}.odcs.yaml"), 0);
+        Project::load(sandbox.path("tablegate.yaml")).unwrap();
+        sandbox
+    };
+    for (name, header, good, bad) in [
+        ("column-accuracy", "DataValue", "499.5", "500"),
+        ("column-completeness", "UniqueID", "1", ""),
+        ("column-custom", "UniqueID", "1", "1\n1"),
+        ("column-validity", "air_quality_status", "n/a", "good"),
+    ] {
+        let sandbox = import(name);
+        sandbox
+            .write("data/Air_Quality.csv", format!("{header}\n{good}\n"))
+            .run("check --fail-on warning", 0);
+        sandbox.write("data/Air_Quality.csv", format!("{header}\n{bad}\n")).run("check", 1);
+    }
+    let project = import("full-example").read("tablegate.yaml");
+    assert!(project.contains("table_count_greater: {value: 1000001}"), "{project}");
+
+    let sandbox = import("all-data-types");
+    let row = |age: u8, latest: [u8; 2]| {
+        json!({
+            "account_id": "ACC12345678", "txn_ref_date": "2020-06-01", "txn_time": "10:00:00",
+            "txn_timestamp": "2020-06-01 10:00:00", "txn_timestamp_tz": "2020-06-01 10:00:00+10:00",
+            "amount": 1.5, "age": age, "is_open": true, "latest_txns": latest,
+            "customer_details": {"num_children": 1, "date_of_birth": "1990-01-01"},
+        })
+    };
+    for (row, status) in [(row(99, [1, 2]), 0), (row(100, [1, 2]), 1), (row(99, [1, 1]), 1)] {
+        sandbox
+            .write("data/transactions_tbl.jsonl", row.to_string())
+            .run("check --fail-on warning", status);
+    }
+}
