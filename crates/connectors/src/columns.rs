@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result, Warning};
 
@@ -11,7 +12,7 @@ use crate::file::{InputFile, first_of};
 use crate::types::{logical, type_name};
 
 /// For each column of a table, its position in one file. Columns past the end are absent.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Positions(Vec<Option<usize>>);
 
 impl Positions {

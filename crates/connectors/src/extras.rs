@@ -1,10 +1,13 @@
 //! The columns that come from where a row is: Hive partitions, `_file` and `_line`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result, Warning};
 
@@ -20,11 +23,11 @@ const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 const ORIGIN: [&str; 2] = ["_file", "_line"];
 
 /// Columns after those of the data.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Extras {
     fields: Vec<Field>,
     /// For each field but `_line`, which is last, its value in each file.
-    values: Vec<ArrayRef>,
+    values: Vec<Vec<Option<String>>>,
 }
 
 impl Extras {
@@ -60,16 +63,12 @@ impl Extras {
             let data_type = declared.unwrap_or_else(|| {
                 Evidence::of(cells.iter().flatten().map(|it| it.as_bytes())).data_type()
             });
-            let values = decode(
-                cells.iter().map(|cell| cell.map(str::as_bytes)),
-                &data_type,
-                Origin::Declared,
-            )
-            .map_err(|at| {
-                misfit(name, &data_type, cells[at].unwrap_or_default()).context(&files[at])
-            })?;
+            decode(cells.iter().map(|cell| cell.map(str::as_bytes)), &data_type, Origin::Declared)
+                .map_err(|at| {
+                    misfit(name, &data_type, cells[at].unwrap_or_default()).context(&files[at])
+                })?;
             extras.fields.push(Field::new(name, data_type, true));
-            extras.values.push(values);
+            extras.values.push(cells.into_iter().map(|cell| cell.map(str::to_owned)).collect());
         }
         if with_origin {
             let mut taken = data_names().chain(columns.names.iter().map(String::as_str));
@@ -87,9 +86,7 @@ impl Extras {
                 Field::new(file, DataType::Utf8, true),
                 Field::new(line, DataType::Int64, true),
             ]);
-            extras
-                .values
-                .push(Arc::new(StringArray::from_iter_values(files.iter().map(InputFile::name))));
+            extras.values.push(files.iter().map(|file| Some(file.name().to_owned())).collect());
         }
         Ok(extras)
     }
@@ -106,6 +103,22 @@ impl Extras {
         Arc::new(Schema::new(data.fields().iter().cloned().chain(extra).collect::<Vec<_>>()))
     }
 
+    /// Those of only these files.
+    pub(crate) fn of_files(&self, files: Range<usize>) -> Self {
+        let values = self.values.iter().map(|values| values[files.clone()].to_vec());
+        Self { fields: self.fields.clone(), values: values.collect() }
+    }
+
+    /// The options by which the data is read for a scan with these.
+    pub(crate) fn of_data(&self, data: &SchemaRef, options: &ScanOptions) -> Result<ScanOptions> {
+        let width = data.fields().len();
+        let (columns, _) = options.output(&self.schema(data.clone()), |_| DataType::Utf8)?;
+        let mut of_data =
+            options.clone().projection(columns.iter().copied().filter(|&it| it < width).collect());
+        of_data.lines = columns.contains(&(width + self.values.len()));
+        Ok(of_data)
+    }
+
     /// Has `scan_data` read the columns of the data that are asked for, and adds the others.
     pub(crate) fn scan(
         self: &Arc<Self>,
@@ -117,11 +130,8 @@ impl Extras {
             return scan_data(options);
         }
         let width = data.fields().len();
+        let scan = scan_data(&self.of_data(&data, options)?)?;
         let (columns, asked) = options.output(&self.schema(data), |_| DataType::Utf8)?;
-        let mut of_data =
-            options.clone().projection(columns.iter().copied().filter(|&it| it < width).collect());
-        of_data.lines = columns.contains(&(width + self.values.len()));
-        let scan = scan_data(&of_data)?;
 
         let read = scan.schema();
         let mut read = read.fields().iter();
@@ -140,7 +150,14 @@ impl Extras {
                     }
                     Some(None) => Ok(batch.column(batch.num_columns() - 1).clone()),
                     Some(Some(values)) => {
-                        let value = cast(&values.slice(file, 1), field.data_type())?;
+                        let cell = std::iter::once(values[file].as_deref().map(str::as_bytes));
+                        let value = decode(
+                            cell,
+                            extras.fields[column - width].data_type(),
+                            Origin::Declared,
+                        )
+                        .map_err(|_| ArrowError::ParseError(field.name().clone()))?;
+                        let value = cast(&value, field.data_type())?;
                         take(&value, &UInt32Array::from_value(0, rows), None)
                     }
                 }

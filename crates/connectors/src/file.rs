@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result, Warning};
 use tablegate_store::s3::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
@@ -20,13 +21,15 @@ pub(crate) trait Content: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Content for T {}
 
 /// A file that a source's path matches.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SourceFile {
+    #[serde(serialize_with = "crate::portion::absolute")]
     path: PathBuf,
     name: String,
     /// On S3, the object as it was listed. No other content is ever read for it.
     object: Option<Object>,
     /// Tells of the files that were listed with it, and left out.
+    #[serde(skip)]
     pub(crate) left_out: Option<Arc<Warning>>,
 }
 
@@ -87,7 +90,7 @@ impl SourceFile {
 }
 
 /// A file as it was when it was opened. It displays as messages should name it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct InputFile {
     source: SourceFile,
     shown: String,
@@ -133,6 +136,13 @@ impl InputFile {
             Some(_) => self.source.open().map_err(|error| unreadable(self, &error)),
             None => Ok(Box::new(self.open_local()?)),
         }
+    }
+
+    /// Fails unless this machine finds the file, as it was when it was opened.
+    pub(crate) fn reach(&self) -> Result<()> {
+        let Some(object) = &self.source.object else { return self.open_local().map(drop) };
+        let found = s3::bucket(self.path()).and_then(|bucket| bucket.object(&object.path));
+        found.map(drop).map_err(|error| unreadable(self, &error))
     }
 
     /// For reading these column chunks of a Parquet file, or with none its footer.

@@ -60,7 +60,7 @@ impl Format {
 }
 
 /// Compression of a whole file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Compression {
     Gzip,
     Zstd,

@@ -5,6 +5,7 @@
 
 use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use serde::{Deserialize, Serialize};
 use tablegate_core::Warning;
 
 use crate::spelling::{is_local_date, is_marked_number};
@@ -50,7 +51,7 @@ pub(crate) fn is_marker(cell: &[u8]) -> bool {
     MARKERS.iter().any(|marker| marker.as_bytes() == cell)
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     /// The types that hold every cell but the markers.
     types: Types,

@@ -22,6 +22,7 @@ mod json;
 mod parallel;
 mod parquet;
 mod paths;
+mod portion;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod s3;
@@ -40,7 +41,8 @@ mod xlsx;
 pub use self::csv::write_csv;
 pub use file::SourceFile;
 pub use format::Format;
-pub use paths::expand_variables;
+#[doc(hidden)]
+pub use portion::Portion;
 pub use scan::{Scan, ScanOptions};
 pub use settings::OnChangedFile;
 pub use sink::FileSink;

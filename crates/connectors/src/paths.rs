@@ -1,38 +1,15 @@
 //! From a path as it was written to the files that it means.
 
 use std::collections::BTreeSet;
-use std::env::VarError;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Error, Result, expand_variables, expand_variables_with};
 use tablegate_store::s3;
 
 use crate::file::{SourceFile, unreadable};
-
-/// Replaces each `${NAME}` with the value of that environment variable, which must be set.
-pub fn expand_variables(text: &str) -> Result<String> {
-    expand(text, str::to_owned)
-}
-
-fn expand(text: &str, quote: fn(&str) -> String) -> Result<String> {
-    let mut expanded = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once("${") {
-        let Some((name, after)) = after.split_once('}') else {
-            return Err(Error::project("a `${` has no closing `}`").about(text));
-        };
-        let value = std::env::var(name).map_err(|error| {
-            let fault = if error == VarError::NotPresent { "set" } else { "UTF-8" };
-            Error::project(format!("the environment variable `{name}` is not {fault}")).about(text)
-        })?;
-        expanded.extend([before, &quote(&value)]);
-        rest = after;
-    }
-    Ok(expanded + rest)
-}
 
 /// The path that a `file://` URL means. What is not a URL is a path already.
 pub(crate) fn local(text: &str) -> Result<String> {
@@ -90,7 +67,7 @@ pub(crate) fn list(written: &str, base: &Path) -> Result<Vec<SourceFile>> {
     }
     let is_one_variable = written.starts_with("${") && written.find('}') == Some(written.len() - 1);
     let quote = if is_one_variable { str::to_owned } else { Pattern::escape };
-    let pattern = PathBuf::from(local(&expand(&local(written)?, quote)?)?);
+    let pattern = PathBuf::from(local(&expand_variables_with(&local(written)?, quote)?)?);
     let plain = PathBuf::from(local(&expand_variables(&local(written)?)?)?);
     let is_fixed =
         |(part, plain): &(&OsStr, &OsStr)| **part == *Pattern::escape(&plain.to_string_lossy());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 const PARTITION_ROWS: u64 = 1 << 19;
@@ -16,7 +17,7 @@ const BATCH_CELLS: usize = 1 << 21;
 pub(crate) const BATCH_BYTES: usize = 16 << 20;
 
 /// What a scan reads, and in what shape.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ScanOptions {
     threads: usize,
     projection: Option<Vec<usize>>,

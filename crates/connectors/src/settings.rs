@@ -113,9 +113,10 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// The settings that a reader needs, once they are known to be sound.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Options {
     pub(crate) delimiter: Option<u8>,
+    #[serde(with = "crate::portion::encoding")]
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) null_values: Vec<String>,
     pub(crate) skip_rows: Option<u64>,

@@ -1,5 +1,6 @@
 //! Numbers and dates as people write them, and their plain spelling.
 
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use chrono::{DateTime, Datelike};
 use crate::decode::{Cells, Origin, decode};
 
 /// What comes before a number's fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Mark {
     Point,
     Comma,
@@ -85,8 +86,26 @@ pub(crate) fn is_local_date(cell: &[u8]) -> bool {
 }
 
 /// A `strftime` pattern that holds a whole date.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct DateFormat(Arc<[Item<'static>]>);
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct DateFormat {
+    items: Arc<[Item<'static>]>,
+    pattern: Arc<str>,
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = &'static str;
+
+    fn try_from(pattern: String) -> Result<Self, Self::Error> {
+        Self::parse(&pattern)
+    }
+}
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> Self {
+        format.pattern.to_string()
+    }
+}
 
 impl DateFormat {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
@@ -99,11 +118,11 @@ impl DateFormat {
                 LETTERS.iter().fold(text.to_uppercase(), |it, (from, to)| it.replace(from, to))
             }
         };
-        let format =
-            Self(StrftimeItems::new(&pattern).parse_to_owned().map_err(|_| WANTED)?.into());
+        let items = StrftimeItems::new(&pattern).parse_to_owned().map_err(|_| WANTED)?;
+        let format = Self { items: items.into(), pattern: pattern.into() };
         let mut example = String::new();
         let written =
-            DateTime::UNIX_EPOCH.format_with_items(format.0.iter()).write_to(&mut example);
+            DateTime::UNIX_EPOCH.format_with_items(format.items.iter()).write_to(&mut example);
         written.ok().and(format.plain(example.as_bytes())).map(|_| format).ok_or(WANTED)
     }
 
@@ -111,7 +130,8 @@ impl DateFormat {
     pub(crate) fn plain(&self, cell: &[u8]) -> Option<Vec<u8>> {
         let mut parsed = Parsed::new();
         let cell = std::str::from_utf8(cell).ok()?;
-        let rest = chrono::format::parse_and_remainder(&mut parsed, cell, self.0.iter()).ok()?;
+        let rest =
+            chrono::format::parse_and_remainder(&mut parsed, cell, self.items.iter()).ok()?;
         // `%Y` would take the 25 of `03/04/25` for a year of the first century.
         let date = parsed.to_naive_date().ok().filter(|date| date.year() >= 1000)?;
         let plain = match (parsed.hour_mod_12(), rest.strip_prefix([' ', 'T'])) {
@@ -129,7 +149,7 @@ impl DateFormat {
 }
 
 /// How one column of one file spells its values.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Spelling {
     #[default]
     Plain,

@@ -1,18 +1,23 @@
 //! A table whose files have been found.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Result, Warning};
 
 use crate::csv::CsvTable;
 use crate::extras::Extras;
+use crate::file::InputFile;
 use crate::json::JsonTable;
 use crate::parquet::ParquetTable;
+use crate::portion::Portion;
 use crate::scan::{Scan, ScanOptions};
+use crate::text::TextFile;
 
 /// Files that make one table. Clones are cheap, and no file is held open.
 #[derive(Debug, Clone)]
@@ -23,7 +28,7 @@ pub struct FileTable {
     warnings: Arc<[Warning]>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Body {
     Csv(Arc<CsvTable>),
     Json(Arc<JsonTable>),
@@ -44,6 +49,33 @@ macro_rules! each {
 impl Body {
     pub(crate) fn schema(&self) -> SchemaRef {
         each!(self, table => table.schema())
+    }
+
+    pub(crate) fn scan(&self, options: &ScanOptions) -> Result<Scan> {
+        each!(self, table => table.scan(options))
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<&InputFile> {
+        each!(self, table => table.inputs())
+    }
+
+    /// A table for each partition, with the files that it holds.
+    fn split(&self, options: &ScanOptions) -> Result<Vec<(Range<usize>, Self)>> {
+        fn each<T>(
+            tables: Vec<(Range<usize>, T)>,
+            body: fn(Arc<T>) -> Body,
+        ) -> Vec<(Range<usize>, Body)> {
+            tables.into_iter().map(|(files, table)| (files, body(table.into()))).collect()
+        }
+        Ok(match self {
+            Self::Csv(table) => each(table.split(options)?, Self::Csv),
+            Self::Json(table) => each(table.split(options)?, Self::Json),
+            Self::Parquet(table) => each(table.split(options)?, Self::Parquet),
+        })
+    }
+
+    pub(crate) fn is_portable(&self) -> bool {
+        !matches!(self, Self::Csv(table) if table.texts().next().is_some_and(TextFile::is_sheet))
     }
 
     fn per_file(&self) -> Vec<Self> {
@@ -144,8 +176,25 @@ impl FileTable {
 
     /// Divides the rows into partitions that can be read at the same time.
     pub fn scan(&self, options: ScanOptions) -> Result<Scan> {
-        let scan_data = |options: &_| each!(&self.body, table => table.scan(options));
-        self.extras.scan(self.body.schema(), &options, scan_data)
+        self.extras.scan(self.body.schema(), &options, |options| self.body.scan(options))
+    }
+
+    /// The partitions of [`scan`](Self::scan), each of which stands alone.
+    #[doc(hidden)]
+    pub fn split(&self, options: &ScanOptions) -> Result<Vec<Portion>> {
+        let bodies = self.body.split(&self.extras.of_data(&self.body.schema(), options)?)?;
+        let portion = |(files, body)| Portion {
+            body,
+            extras: self.extras.of_files(files).into(),
+            options: options.clone(),
+        };
+        Ok(bodies.into_iter().map(portion).collect())
+    }
+
+    /// Whether its rows are read from its files in place, as a workbook's are not.
+    #[doc(hidden)]
+    pub fn is_portable(&self) -> bool {
+        self.body.is_portable()
     }
 
     /// A table for each file, in order, each with this table's schema. If this table is

@@ -8,6 +8,7 @@ use arrow::array::{ArrayRef, Int64Array};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use crate::file::{InputFile, unreadable};
@@ -23,13 +24,14 @@ const COMPRESSION_RATIO: u64 = 4;
 
 type Bytes = Box<dyn Read + Send>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TextFile {
     pub(crate) input: InputFile,
     /// Where the text starts, after any byte order mark.
     pub(crate) start: u64,
     compression: Option<Compression>,
     /// Unless it is UTF-8.
+    #[serde(with = "crate::portion::encoding")]
     encoding: Option<&'static Encoding>,
     /// For a workbook, the compressed CSV that stands in for it. Its lines are its rows.
     sheet: Option<Arc<[u8]>>,
@@ -56,6 +58,10 @@ impl TextFile {
             encoding: None,
             sheet: Some(csv.into()),
         }
+    }
+
+    pub(crate) fn is_sheet(&self) -> bool {
+        self.sheet.is_some()
     }
 
     /// Whether reading can start anywhere with no look at what comes before.
@@ -196,7 +202,7 @@ pub(crate) fn not_utf8() -> Error {
 }
 
 /// A range of a file's text that holds whole records.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Piece {
     pub(crate) file: usize,
     pub(crate) range: Range<u64>,
@@ -221,6 +227,13 @@ impl Piece {
             }
             next.file == kept.file
         });
+    }
+
+    /// The files that a partition's pieces are of, among which they are then numbered.
+    pub(crate) fn rebase(pieces: &mut [Self]) -> Range<usize> {
+        let files = crate::portion::span(pieces.iter().map(|piece| piece.file));
+        pieces.iter_mut().for_each(|piece| piece.file -= files.start);
+        files
     }
 
     /// Counts the line of each piece, in one pass.

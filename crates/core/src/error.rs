@@ -25,6 +25,8 @@ pub enum ErrorKind {
     Interrupted,
     /// A subscriber or an alert was not delivered.
     Delivery,
+    /// A cluster cannot be reached, has no fit executors, or lost one.
+    Cluster,
 }
 
 /// A stretch of one line in a project file or a script.
@@ -220,7 +222,7 @@ impl Error {
 
     /// Whether the same command may succeed with nothing changed.
     pub fn is_retryable(&self) -> bool {
-        matches!(self.0.kind, ErrorKind::Conflict | ErrorKind::Interrupted | ErrorKind::Delivery)
+        matches!(self.0.kind, ErrorKind::Conflict | ErrorKind::Interrupted | ErrorKind::Delivery | ErrorKind::Cluster)
     }
 
     /// This error and those reported with it.

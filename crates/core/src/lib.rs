@@ -21,5 +21,5 @@ pub use results::{
     Report, Sample, Status, TableReport, VerdictReport, grouped,
 };
 pub use threshold::{PercentThreshold, RowCountThreshold, Threshold};
-pub use variables::expand_variables;
+pub use variables::{expand_variables, expand_variables_with};
 pub use warning::Warning;

@@ -1,16 +1,25 @@
+use std::env::VarError;
+
 use crate::{Error, Result};
 
 /// Replaces each `${NAME}` with that environment variable. A variable that is not set is an error.
 pub fn expand_variables(text: &str) -> Result<String> {
+    expand_variables_with(text, str::to_owned)
+}
+
+/// As [`expand_variables`], with each value passed through `quote`.
+#[doc(hidden)]
+pub fn expand_variables_with(text: &str, quote: fn(&str) -> String) -> Result<String> {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
-        let (name, after) =
-            after.split_once('}').ok_or_else(|| Error::project("a `${` is never closed"))?;
-        let value = std::env::var(name).map_err(|_| {
-            Error::project(format!("the environment variable `{name}` is not set")).about(name)
+        let unclosed = || Error::project("a `${` has no closing `}`").about("${");
+        let (name, after) = after.split_once('}').ok_or_else(unclosed)?;
+        let value = std::env::var(name).map_err(|error| {
+            let fault = if error == VarError::NotPresent { "set" } else { "UTF-8" };
+            Error::project(format!("the environment variable `{name}` is not {fault}")).about(name)
         })?;
-        expanded.extend([before, &value]);
+        expanded.extend([before, &quote(&value)]);
         rest = after;
     }
     Ok(expanded + rest)

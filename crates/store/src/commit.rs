@@ -70,6 +70,7 @@ impl Transaction {
     fn prepare(&self, changes: &mut Changes) -> Result<()> {
         let store = self.store();
         self.staging().0.lease(changes)?;
+        self.claim(changes)?;
         // No other file is safe from a vacuum.
         let kept = changes.restores.iter().chain([self.base()]).flat_map(|it| it.0.files());
         let kept: HashSet<_> = kept.map(DataFile::path).collect();

@@ -33,6 +33,10 @@ impl Lease {
         Ok(lease)
     }
 
+    pub(crate) fn path(&self) -> &PathBuf {
+        &self.path
+    }
+
     pub(crate) fn is_in_place(&self) -> Result<bool> {
         self.store.storage.exists(&self.path).map_err(cannot("read", &self.path))
     }

@@ -30,6 +30,7 @@ mod encoding;
 mod lease;
 mod log;
 mod parquet_file;
+mod permit;
 mod quick;
 mod record;
 mod restore;
@@ -48,6 +49,8 @@ mod vacuum;
 mod verify;
 mod writer;
 
+#[doc(hidden)]
+pub use permit::Permit;
 pub use record::Operation;
 pub use schema::stored_schema;
 pub use snapshot::{DataFile, Snapshot, TableVersion};

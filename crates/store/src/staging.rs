@@ -14,7 +14,7 @@ use crate::compact::Merge;
 use crate::lease::Lease;
 use crate::storage::NewFile;
 use crate::store::{DATA, cannot};
-use crate::{DataFile, Operation, Snapshot, Store, TableVersion, TableWriter};
+use crate::{DataFile, Operation, Permit, Snapshot, Store, TableVersion, TableWriter};
 
 /// Past this many files waiting for the disk, writers wait too.
 const MAX_SYNCS: usize = 16;
@@ -52,7 +52,19 @@ pub(crate) struct Changes {
     pub(crate) files: BTreeMap<String, Arc<AtomicU32>>,
     pub(crate) syncs: VecDeque<JoinHandle<Result<()>>>,
     pub(crate) refusal: Option<Error>,
+    pub(crate) writers: Writers,
     pub(crate) ended: bool,
+}
+
+/// Which processes write a transaction's files.
+#[derive(Debug, Default)]
+pub(crate) enum Writers {
+    #[default]
+    One,
+    /// It has given out a permit.
+    Many,
+    /// This is one of the others, with an id that keeps its files' names apart.
+    Guest(Permit, Uuid),
 }
 
 impl Staging {
@@ -92,14 +104,18 @@ impl Staging {
         let Shared { store, uuid, .. } = &*self.0;
         // Held to the end, so that an abort cannot miss the file.
         let mut changes = self.open()?;
-        if changes.files.is_empty() {
+        let mut number = changes.files.len().to_string();
+        if let Writers::Guest(permit, guest) = &changes.writers {
+            permit.check(store)?;
+            number = format!("{}.{number}", guest.simple());
+        } else if changes.files.is_empty() {
             self.0.lease(&mut changes)?;
             store.create_folder(DATA)?;
         }
         // The table's name is there only for people who look in the folder.
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let label: String = table.chars().take(40).map(safe).collect();
-        let name = format!("{DATA}/{}-{}-{label}.parquet", uuid.simple(), changes.files.len());
+        let name = format!("{DATA}/{}-{number}-{label}.parquet", uuid.simple());
         let path = store.root().join(&name);
         let sum = changes.files.entry(name.clone()).or_default().clone();
         let file = store.storage.create(&path).map_err(cannot("create", &path))?;
@@ -118,6 +134,11 @@ impl Staging {
         }
         let path = self.0.store.root().join(name);
         let mut changes = self.open()?;
+        // The file may be read at once, and neither S3 nor another machine has it whole until this ends.
+        if self.0.store.storage.is_remote() || !matches!(changes.writers, Writers::One) {
+            drop(changes);
+            return file.sync().map_err(cannot("sync", &path));
+        }
         if changes.syncs.len() >= MAX_SYNCS {
             changes.await_sync();
         }

@@ -5,6 +5,7 @@ use arrow::datatypes::Schema;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tablegate_core::Result;
+use uuid::Uuid;
 
 use crate::lease::Lease;
 use crate::staging::{Changes, Shared};
@@ -34,8 +35,18 @@ impl Transaction {
         let lease = lease.transpose()?;
         let base = if known > 0 { store.latest()? } else { Snapshot::default() };
         let changes = Changes { lease, needs: earliest(base.version()), ..Changes::default() };
-        let shared = Shared { store: store.clone(), base, uuid, changes: Mutex::new(changes) };
-        Ok(Self { staging: Staging(Arc::new(shared)), run, began: Instant::now() })
+        Ok(Self::on(store.clone(), base, uuid, changes, run))
+    }
+
+    pub(crate) fn on(
+        store: Store,
+        base: Snapshot,
+        uuid: Uuid,
+        changes: Changes,
+        run: RunStamp,
+    ) -> Self {
+        let shared = Shared { store, base, uuid, changes: Mutex::new(changes) };
+        Self { staging: Staging(Arc::new(shared)), run, began: Instant::now() }
     }
 
     /// The store that it writes to.
@@ -105,9 +116,10 @@ impl Drop for Transaction {
         let mut changes = self.changes();
         changes.ended = true;
         while changes.await_sync() {}
+        // One that stays behind is never read, and the next vacuum removes it.
+        let _ = self.claim(&mut changes);
         let root = self.store().root();
         let paths: Vec<_> = changes.files.keys().map(|name| root.join(name)).collect();
-        // One that stays behind is never read, and the next vacuum removes it.
         let _ = self.store().storage.remove_all(&paths);
         changes.lease = None;
     }

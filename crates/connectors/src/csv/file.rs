@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use super::Dialect;
@@ -16,7 +17,7 @@ use crate::text::{END, MAX_RECORD_BYTES, TextFile, not_utf8};
 /// The text that a dialect is first told from.
 pub(super) const HEAD_BYTES: u64 = 64 << 10;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct CsvFile {
     pub(super) text: TextFile,
     pub(super) dialect: Dialect,
@@ -29,6 +30,7 @@ pub(super) struct CsvFile {
     /// The positions at which the point of `1.234` may separate thousands.
     pub(super) unsure: Vec<usize>,
     /// What a person should know of how its header was found.
+    #[serde(skip)]
     pub(super) doubts: Vec<&'static str>,
 }
 

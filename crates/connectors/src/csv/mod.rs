@@ -19,6 +19,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
 use tablegate_core::{ErrorKind, Result, Warning};
 
@@ -36,14 +37,14 @@ use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{END, Piece, TextFile};
 
 /// How a file spells cells.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
     pub(crate) null_values: Vec<String>,
 }
 
 /// Amounts of bytes that change how fast a table is read, and never what it holds.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Sizes {
     /// The sample, for each 256 columns.
     sample: u64,
@@ -56,7 +57,7 @@ impl Sizes {
 }
 
 /// What is known before any record is read.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Layout {
     files: Vec<CsvFile>,
     options: Options,
@@ -120,7 +121,7 @@ impl Layout {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct CsvTable {
     layout: Arc<Layout>,
     schema: SchemaRef,
@@ -130,6 +131,9 @@ pub(crate) struct CsvTable {
     settled: Option<Vec<Piece>>,
     /// The one file that is read, if not all are.
     only: Option<usize>,
+    /// For a portion, its one partition.
+    assigned: Option<Vec<Piece>>,
+    #[serde(skip)]
     causes: OnceLock<Vec<Option<TextCause>>>,
 }
 
@@ -196,7 +200,15 @@ impl CsvTable {
             Field::new(name, declared.clone().unwrap_or_else(|| evidence.data_type()), true)
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Self { layout, schema, survey, settled, only: None, causes: OnceLock::new() }
+        Self {
+            layout,
+            schema,
+            survey,
+            settled,
+            only: None,
+            assigned: None,
+            causes: OnceLock::new(),
+        }
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {
@@ -222,6 +234,7 @@ impl CsvTable {
                 .as_ref()
                 .map(|pieces| pieces.iter().filter(is_kept).cloned().collect()),
             only,
+            assigned: None,
             causes: OnceLock::new(),
         }
     }

@@ -1,17 +1,19 @@
 //! Scans CSV into batches.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, SchemaRef};
 use tablegate_core::{Error, Result};
 
-use super::CsvTable;
 use super::file::CsvFile;
 use super::records::{Cause, Fault, Records};
+use super::{CsvTable, Layout};
 use crate::decode::Origin;
+use crate::file::InputFile;
 use crate::scan::{self, Scan, ScanOptions};
-use crate::text::{Lines, Piece};
+use crate::text::{Lines, Piece, TextFile};
 
 impl CsvTable {
     pub(crate) fn scan(self: &Arc<Self>, options: &ScanOptions) -> Result<Scan> {
@@ -43,7 +45,36 @@ impl CsvTable {
         }))
     }
 
+    pub(crate) fn split(&self, options: &ScanOptions) -> Result<Vec<(Range<usize>, Self)>> {
+        let Layout { files, options: settings, names, declared, sizes } = &*self.layout;
+        let portion = |mut pieces: Vec<Piece>| {
+            let own = Piece::rebase(&mut pieces);
+            let layout = Layout {
+                files: files[own.clone()].to_vec(),
+                options: settings.clone(),
+                names: names.clone(),
+                declared: declared.clone(),
+                sizes: *sizes,
+            };
+            let settled = self.is_settled().then(|| pieces.clone());
+            let table = Self::new(layout.into(), self.survey.clone(), settled);
+            (own, Self { assigned: Some(pieces), ..table })
+        };
+        Ok(self.partitions(options)?.into_iter().map(portion).collect())
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &TextFile> {
+        self.layout.files.iter().map(|file| &file.text)
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<&InputFile> {
+        self.texts().map(|text| &text.input).collect()
+    }
+
     fn partitions(&self, options: &ScanOptions) -> Result<Vec<Vec<Piece>>> {
+        if let Some(pieces) = &self.assigned {
+            return Ok(vec![pieces.clone()]);
+        }
         let pieces = self.pieces();
         let bytes = |piece: &Piece| self.layout.files[piece.file].text.weight(&piece.range);
         let row_bytes = (self.survey.bytes / self.survey.rows.max(1)).max(1);

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 
 use super::Layout;
@@ -18,7 +19,7 @@ use crate::text::{END, Piece};
 pub(super) const BLOCK_ROWS: usize = 256;
 
 /// What some records showed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Survey {
     /// Declared columns gather none.
     pub(super) columns: Vec<Evidence>,

@@ -3,13 +3,14 @@
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use super::parse::invalid;
 use crate::scan::BATCH_BYTES;
 use crate::text::{END, MAX_RECORD_BYTES, TextFile};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Framing {
     Lines,
     Array,

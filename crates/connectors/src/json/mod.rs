@@ -7,10 +7,12 @@ mod shape;
 mod write;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result, Warning};
 
 use self::frames::Block;
@@ -20,19 +22,22 @@ use self::shape::{Keys, Shape, build};
 pub(crate) use self::write::{push_json, write_json_lines};
 use crate::bad;
 use crate::columns::{Columns, Positions};
+use crate::file::InputFile;
 use crate::parallel::{all_threads, in_parallel};
 use crate::scan::{self, Scan, ScanOptions, default_batch_rows};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{Lines, Piece, TextFile};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct JsonTable {
     files: Arc<[JsonFile]>,
     /// For each file, the column of each key.
     columns: Arc<[HashMap<String, usize>]>,
     schema: SchemaRef,
     pieces: Vec<Piece>,
+    /// Whether it is a portion, whose pieces are its one partition.
+    is_portion: bool,
 }
 
 /// What all files hold.
@@ -139,7 +144,8 @@ impl JsonTable {
             .with_help("declare the `type` of each column"));
         }
         let schema = Arc::new(Schema::new(fields));
-        Ok(Self { files: files.into(), columns: columns.into(), schema, pieces: contents.pieces })
+        let (files, columns) = (files.into(), columns.into());
+        Ok(Self { files, columns, schema, pieces: contents.pieces, is_portion: false })
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {
@@ -157,19 +163,41 @@ impl JsonTable {
             columns: self.columns.clone(),
             schema: self.schema(),
             pieces: pieces.to_vec(),
+            is_portion: false,
         })
     }
 
-    pub(crate) fn scan(self: &Arc<Self>, options: &ScanOptions) -> Result<Scan> {
-        let (columns, schema) = options.output(&self.schema, |_| DataType::Utf8)?;
-        let width = self.schema.fields().len();
-        let count =
-            options.partition_count(self.pieces.iter().map(|piece| piece.rows).sum(), width);
+    pub(crate) fn split(&self, options: &ScanOptions) -> Result<Vec<(Range<usize>, Self)>> {
+        let portion = |mut pieces: Vec<Piece>| {
+            let own = Piece::rebase(&mut pieces);
+            let (files, columns) =
+                (self.files[own.clone()].into(), self.columns[own.clone()].into());
+            (own, Self { files, columns, schema: self.schema(), pieces, is_portion: true })
+        };
+        Ok(self.partitions(options)?.into_iter().map(portion).collect())
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<&InputFile> {
+        self.files.iter().map(|file| &file.text.input).collect()
+    }
+
+    fn partitions(&self, options: &ScanOptions) -> Result<Vec<Vec<Piece>>> {
+        if self.is_portion {
+            return Ok(vec![self.pieces.clone()]);
+        }
+        let rows = self.pieces.iter().map(|piece| piece.rows).sum();
+        let count = options.partition_count(rows, self.schema.fields().len());
         let mut partitions = scan::divide(self.pieces.clone(), count, |piece| piece.rows);
         partitions.iter_mut().for_each(Piece::join);
         if options.lines {
             Piece::number(&mut partitions, |file| &self.files[file].text)?;
         }
+        Ok(partitions)
+    }
+
+    pub(crate) fn scan(self: &Arc<Self>, options: &ScanOptions) -> Result<Scan> {
+        let (columns, schema) = options.output(&self.schema, |_| DataType::Utf8)?;
+        let (width, partitions) = (self.schema.fields().len(), self.partitions(options)?);
         let (table, max_rows, has_lines) = (self.clone(), options.batch_rows(width), options.lines);
         Ok(Scan::new(schema.clone(), partitions, move |piece: Piece| {
             let (table, columns, schema) = (table.clone(), columns.clone(), schema.clone());

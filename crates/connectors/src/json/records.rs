@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use super::frames::{Block, Frames, Framing};
@@ -19,7 +20,7 @@ const PIECE_BYTES: u64 = 4 << 20;
 /// Records with more keys between them are keyed by their data.
 const MAX_COLUMNS: usize = 10_000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct JsonFile {
     pub(super) text: TextFile,
     framing: Framing,
@@ -30,7 +31,7 @@ pub(super) struct JsonFile {
     pub(super) checks: Vec<Check>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Check {
     pub(super) key: String,
     pub(super) column: String,

@@ -11,29 +11,36 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result, Warning};
 
 use self::footer::Footer;
 pub(crate) use self::write::write_parquet;
-use crate::columns::Columns;
+use crate::columns::{Columns, Positions};
 use crate::file::InputFile;
 use crate::scan::ScanOptions;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::types::{logical, type_name};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ParquetTable {
     schema: SchemaRef,
     /// Columns that a scan reads, asked for or not, where a file has them as another type.
     declared: Vec<usize>,
     /// The files whose footers are yet to be read.
     paths: Vec<PathBuf>,
+    /// For a portion, its files, whose footers another process reads again.
+    placed: Vec<(InputFile, Positions)>,
+    /// For a portion, its one partition.
+    assigned: Option<Vec<read::Piece>>,
+    #[serde(skip)]
     footers: OnceLock<Arc<[Footer]>>,
     /// The index of its first file among those that were opened with it.
     first_file: usize,
     /// Whether rows that do not fit a declared type are set aside.
     is_lenient: bool,
     /// The rows that a scan gives, once one has had to count them.
+    #[serde(skip)]
     converted_rows: OnceLock<Option<u64>>,
 }
 
@@ -65,26 +72,21 @@ impl ParquetTable {
             Ok(Field::new(name, data_type?, true))
         });
         Ok(Self {
-            schema: Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)),
             declared: (0..declared.len()).filter(|&column| declared[column].is_some()).collect(),
-            paths: Vec::new(),
-            footers: footers.into(),
-            first_file: 0,
+            footers: footers.clone().into(),
             is_lenient,
-            converted_rows: OnceLock::new(),
+            ..Self::of(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
         })
     }
 
-    pub(crate) fn with_schema(paths: Vec<PathBuf>, schema: &Schema) -> Self {
-        let fields = schema
-            .fields()
-            .iter()
-            .map(|field| Field::clone(field).with_data_type(logical(field.data_type())));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    /// With no files.
+    fn of(schema: SchemaRef) -> Self {
         Self {
             schema,
             declared: Vec::new(),
-            paths,
+            paths: Vec::new(),
+            placed: Vec::new(),
+            assigned: None,
             footers: OnceLock::new(),
             first_file: 0,
             is_lenient: false,
@@ -92,18 +94,36 @@ impl ParquetTable {
         }
     }
 
+    /// Read as this one is, and with no files.
+    fn alike(&self) -> Self {
+        Self {
+            declared: self.declared.clone(),
+            is_lenient: self.is_lenient,
+            ..Self::of(self.schema())
+        }
+    }
+
+    pub(crate) fn with_schema(paths: Vec<PathBuf>, schema: &Schema) -> Self {
+        let fields = schema
+            .fields()
+            .iter()
+            .map(|field| Field::clone(field).with_data_type(logical(field.data_type())));
+        Self { paths, ..Self::of(Arc::new(Schema::new(fields.collect::<Vec<_>>()))) }
+    }
+
     pub(crate) fn per_file(&self) -> impl Iterator<Item = Self> {
         let footers = self.footers.get();
         (0..footers.map_or(self.paths.len(), |footers| footers.len())).map(move |file| Self {
-            schema: self.schema(),
-            declared: self.declared.clone(),
             paths: self.paths.get(file).cloned().into_iter().collect(),
             footers: footers
                 .map_or_else(OnceLock::new, |all| Arc::<[_]>::from(&all[file..=file]).into()),
             first_file: self.first_file + file,
-            is_lenient: self.is_lenient,
-            converted_rows: OnceLock::new(),
+            ..self.alike()
         })
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<&InputFile> {
+        self.placed.iter().map(|(input, _)| input).collect()
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {
@@ -126,7 +146,9 @@ impl ParquetTable {
                     .collect())
             })
         });
-        let footers = footers.collect::<Result<_>>()?;
+        let placed = self.placed.iter().cloned();
+        let placed = placed.map(|(input, positions)| Footer::read(input, |_, _| Ok(positions)));
+        let footers = footers.chain(placed).collect::<Result<_>>()?;
         Ok(self.footers.get_or_init(|| footers))
     }
 

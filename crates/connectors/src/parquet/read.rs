@@ -11,12 +11,14 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 
 use super::ParquetTable;
 use super::convert::convert;
 use super::footer::{Footer, guarded};
 use super::misfits::{Misfits, misfit};
+use crate::portion::span;
 use crate::scan::{self, BATCH_BYTES, OfFile, Scan, ScanOptions};
 use crate::types::logical;
 
@@ -27,8 +29,8 @@ const MIN_SPLIT_CELLS: u64 = 1 << 18;
 const MAX_UNSPLIT_ROWS: u64 = 1 << 21;
 
 /// Rows of one row group.
-#[derive(Debug, Clone)]
-struct Piece {
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Piece {
     file: usize,
     group: usize,
     /// The row of the file at which the group starts.
@@ -48,6 +50,22 @@ impl ParquetTable {
         self.scan_for(options, false)
     }
 
+    pub(crate) fn split(&self, options: &ScanOptions) -> Result<Vec<(Range<usize>, Self)>> {
+        let footers = self.footers()?;
+        let (columns, _) = options.output(&self.schema, |_| DataType::Utf8)?;
+        let portion = |mut pieces: Vec<Piece>| {
+            let own = span(pieces.iter().map(|piece| piece.file));
+            pieces.iter_mut().for_each(|piece| piece.file -= own.start);
+            let footers: Arc<[_]> = footers[own.clone()].into();
+            let placed =
+                footers.iter().map(|it| (it.input.clone(), it.positions.clone())).collect();
+            let table =
+                Self { placed, assigned: Some(pieces), footers: footers.into(), ..self.alike() };
+            (self.first_file + own.start..self.first_file + own.end, table)
+        };
+        Ok(partitions(footers, options, columns.len().max(1)).into_iter().map(portion).collect())
+    }
+
     pub(crate) fn bad_records(&self) -> Result<Scan> {
         self.scan_for(&ScanOptions::new(1).partitions(1), true)
     }
@@ -61,7 +79,10 @@ impl ParquetTable {
             }
             true => DataType::Utf8View,
         })?;
-        let partitions = partitions(&footers, options, columns.len().max(1));
+        let partitions = match &self.assigned {
+            Some(pieces) => vec![pieces.clone()],
+            None => partitions(&footers, options, columns.len().max(1)),
+        };
         let sifted = self.declared.iter().filter(|_| self.is_lenient);
         let sifted: Vec<_> =
             sifted.map(|&column| (column, self.schema.field(column).clone())).collect();

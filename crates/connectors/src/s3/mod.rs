@@ -7,12 +7,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Error, Result, expand_variables};
 use tablegate_store::s3::{self, Object};
 
 pub(crate) use self::ranges::{Chunks, Ranges};
 use crate::file::{SourceFile, unreadable};
-use crate::paths::{expand_variables, is_delta, is_passed_over};
+use crate::paths::{is_delta, is_passed_over};
 
 /// The URL that a path is once its variables are resolved, unless it is not on S3.
 pub(crate) fn url(written: &str) -> Result<Option<PathBuf>> {

@@ -1,5 +1,6 @@
 use arrow::datatypes::DataType;
-use tablegate_connectors::{FileSource, Format, expand_variables, parse_type};
+use tablegate_connectors::{FileSource, Format, parse_type};
+use tablegate_core::expand_variables;
 use tablegate_core::ErrorKind;
 
 use crate::{Folder, all, assert_says, shown, warnings};

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 pub use self::reader::ObjectReader;
@@ -35,7 +36,7 @@ pub trait Bucket: Storage {
 }
 
 /// An object at one moment.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object {
     /// Its URL.
     pub path: PathBuf,

@@ -1,0 +1,74 @@
+//! One partition of a scan, as a value that another process can read.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer, ser};
+use tablegate_core::Result;
+use tablegate_store::s3;
+
+use crate::extras::Extras;
+use crate::file::InputFile;
+use crate::scan::{Scan, ScanOptions};
+use crate::table::Body;
+
+/// Some rows of a table, with all that was learnt of their files. This is not a stable interface,
+/// and only the version that serialised it can read it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Portion {
+    pub(crate) body: Body,
+    pub(crate) extras: Arc<Extras>,
+    pub(crate) options: ScanOptions,
+}
+
+impl Portion {
+    /// Its rows, as a scan of one partition.
+    pub fn scan(&self) -> Result<Scan> {
+        self.extras.scan(self.body.schema(), &self.options, |options| self.body.scan(options))
+    }
+
+    /// The same rows in another shape. It has `_line` only if it was split with that column.
+    #[must_use]
+    pub fn read_as(self, options: ScanOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// As [`FileTable::is_portable`](crate::FileTable::is_portable).
+    pub fn is_portable(&self) -> bool {
+        self.body.is_portable()
+    }
+
+    /// Fails unless this machine finds the files that the table was opened on.
+    pub fn reach(&self) -> Result<()> {
+        self.body.inputs().into_iter().try_for_each(InputFile::reach)
+    }
+}
+
+/// From the first of these files, which are in order, to the last.
+pub(crate) fn span(mut files: impl Iterator<Item = usize>) -> Range<usize> {
+    files.next().map_or(0..0, |first| first..files.last().unwrap_or(first) + 1)
+}
+
+/// Another process has another working folder.
+pub(crate) fn absolute<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    if s3::is_url(path) {
+        return path.serialize(serializer);
+    }
+    std::path::absolute(path).map_err(ser::Error::custom)?.serialize(serializer)
+}
+
+pub(crate) mod encoding {
+    use encoding_rs::Encoding;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    type Named = Option<&'static Encoding>;
+
+    pub(crate) fn serialize<S: Serializer>(named: &Named, to: S) -> Result<S::Ok, S::Error> {
+        named.map(Encoding::name).serialize(to)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Named, D::Error> {
+        Ok(Option::<String>::deserialize(from)?.and_then(|it| Encoding::for_label(it.as_bytes())))
+    }
+}
