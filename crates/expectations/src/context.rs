@@ -27,6 +27,14 @@ impl Calendar {
 pub struct History {
     pub(crate) counts: HashMap<String, Vec<(NaiveDate, u64)>>,
     pub(crate) schemas: HashMap<String, SchemaRef>,
+    pub(crate) additions: HashMap<String, Additions>,
+    pub(crate) is_replay: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Additions {
+    pub(crate) committed: u64,
+    pub(crate) runs: Vec<(NaiveDate, i64)>,
 }
 
 impl History {
@@ -35,6 +43,25 @@ impl History {
     pub fn counts(mut self, table: impl Into<String>, counts: Vec<(NaiveDate, u64)>) -> Self {
         self.counts.insert(table.into(), counts);
         self
+    }
+
+    /// Says that the table is appended to, and held `committed` rows before this run. `runs` are
+    /// the date of each committed run and the rows that the table gained by it, oldest first.
+    #[must_use]
+    pub fn additions(
+        mut self,
+        table: impl Into<String>,
+        committed: u64,
+        runs: Vec<(NaiveDate, i64)>,
+    ) -> Self {
+        self.additions.insert(table.into(), Additions { committed, runs });
+        self
+    }
+
+    /// Says whether this run only releases quarantined rows, so that its size means nothing.
+    #[must_use]
+    pub fn replay(self, is_replay: bool) -> Self {
+        Self { is_replay, ..self }
     }
 
     /// Sets the table's schema as it was last committed.

@@ -10,10 +10,12 @@ macro_rules! expectations {
     ($($(#[$serde:meta])* $name:literal => $rule:ident,)*) => {
         /// A check on a table as a whole. Serialised, it is one item of a table's `expect:` list.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum Expectation {$(
             #[doc = concat!("`", $name, "`.")]
             #[serde(rename = $name)]
+            #[cfg_attr(feature = "schemars", schemars(description = ""))]
             $(#[$serde])*
             $rule($rule),
         )*}
@@ -57,6 +59,7 @@ expectations! {
     "unique" => Unique,
     "not_null" => NotNull,
     #[serde(alias = "null")]
+    #[cfg_attr(feature = "schemars", schemars(transform = crate::json_schema::alias("all_null", "null")))]
     "all_null" => AllNull,
     "type" => Type,
     "values_to_contain" => ValuesToContain,
@@ -64,6 +67,7 @@ expectations! {
     "values_to_be_in_set" => ValuesToBeInSet,
     "values_to_not_be_in_set" => ValuesToNotBeInSet,
     "freshness" => Freshness,
+    "row_count_anomaly" => RowCountAnomaly,
     "schema" => Schema,
     "sql" => Sql,
 }

@@ -35,6 +35,8 @@ mod context;
 mod domain;
 mod expectation;
 mod functions;
+#[cfg(feature = "schemars")]
+mod json_schema;
 mod limits;
 mod query;
 mod rules;
@@ -50,6 +52,7 @@ pub use expectation::Expectation;
 pub use functions::register_functions;
 pub use limits::check_query_size;
 pub use query::Query;
+pub use rules::anomaly::RowCountAnomaly;
 pub use rules::calendars::{
     Day, EveryDayIncreasingSince, EveryDaySince, EveryMonthSince, EveryWeekSince,
 };
@@ -57,6 +60,8 @@ pub use rules::counts::{
     TableCountBetween, TableCountEqual, TableCountEqualOtherTable, TableCountGreater,
 };
 pub use rules::freshness::Freshness;
+#[doc(hidden)]
+pub use rules::keys::comparable_keys;
 pub use rules::keys::{
     ForeignKey, ForeignKeyWhere, Key, PrimaryKey, PrimaryKeyNamed, PrimaryKeyWhere, Unique,
 };

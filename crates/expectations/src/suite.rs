@@ -204,7 +204,8 @@ impl Bound {
             (self.judge)(&Readings(readings)).ok_or_else(unreadable)
         });
         match finding {
-            Ok(Finding { rejected, total, examples, warning }) => {
+            Ok(Finding { rejected, total, examples, warning, target_value }) => {
+                result.target_value = target_value.or(result.target_value);
                 result.passed = passes(rejected, total, result.threshold);
                 result.status = if result.passed { Status::Passed } else { Status::Failed };
                 (result.rejected, result.total) = (Some(rejected), Some(total));

@@ -45,21 +45,24 @@ impl Context<'_> {
         let runs = if tables.is_empty() { Vec::new() } else { self.store.runs()? };
         // A crash just after a commit leaves it with no run record.
         let is_unrecorded = runs.iter().all(|run| run.run_id != self.base.run_id());
-        let mut history = History::default();
+        let mut history = History::default().replay(self.options.replay);
         for &table in tables {
             let committed = self.base.table(table);
             let unrecorded =
                 committed.filter(|it| is_unrecorded && it.version() == self.base.version());
             let recorded =
                 runs.iter().filter_map(|run| Some((run.today, *run.row_counts.get(table)?)));
-            let mut counts: Vec<(NaiveDate, u64)> = Vec::new();
-            for (day, rows) in recorded.chain(unrecorded.map(|it| (self.base.today(), it.rows()))) {
-                // A run that is dated before an earlier one is a backfill, and no step in time.
-                counts.extend(
-                    counts.last().is_none_or(|(latest, _)| *latest <= day).then_some((day, rows)),
-                );
+            let counts: Vec<_> =
+                recorded.chain(unrecorded.map(|it| (self.base.today(), it.rows()))).collect();
+            if self.model.tables.get(table).is_some_and(|it| it.keeping.appends()) {
+                // What a backfill added must not be put down to the run that follows it.
+                let added = counts.iter().scan(0, |before, &(day, rows)| {
+                    Some((day, rows as i64 - std::mem::replace(before, rows) as i64))
+                });
+                let kept = self.ledger(table).and(committed).map_or(0, |it| it.rows());
+                history = history.additions(table, kept, self.without_backfills(added));
             }
-            history = history.counts(table, counts);
+            history = history.counts(table, self.without_backfills(counts));
             if let Some(schema) =
                 committed.map(|it| it.schema()).or_else(|| self.stored.get(table)?.schema())
             {
@@ -67,5 +70,19 @@ impl Context<'_> {
             }
         }
         Ok(history)
+    }
+
+    /// A run that is dated before an earlier one is a backfill, and no step in time. Those of this
+    /// run's own date stay, so that it can tell that it repeats one.
+    fn without_backfills<T>(
+        &self,
+        runs: impl IntoIterator<Item = (NaiveDate, T)>,
+    ) -> Vec<(NaiveDate, T)> {
+        let mut latest = NaiveDate::MIN;
+        let in_time = runs.into_iter().filter(|&(day, _)| {
+            latest = latest.max(day);
+            day == latest || day == self.stamp.today()
+        });
+        in_time.collect()
     }
 }

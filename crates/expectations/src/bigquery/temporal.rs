@@ -34,6 +34,14 @@ fn is_unit(part: Part) -> bool {
     !matches!(part, Part::DayOfWeek | Part::DayOfYear)
 }
 
+/// A call of a function of the family that is named after `kind`.
+struct Call<'a> {
+    name: &'a str,
+    kind: Kind,
+    safe: bool,
+    arguments: &'a [&'a Expr],
+}
+
 impl Scope<'_> {
     /// `None` if no date or time function has this name.
     pub(super) fn temporal_call(
@@ -43,15 +51,14 @@ impl Scope<'_> {
         arguments: &[&Expr],
     ) -> Option<Result<Typed>> {
         let (first, second) = name.split_once('_').unwrap_or((name, ""));
+        let call = |kind| Call { name, kind, safe, arguments };
         Some(match (family(first), family(second)) {
             (Some(kind), _) if matches!(second, "add" | "sub" | "trunc" | "diff") => {
-                self.date_arithmetic(name, kind, safe, arguments)
+                self.date_arithmetic(call(kind))
             }
-            (Some(kind), _) if second.is_empty() => self.construct(name, kind, safe, arguments),
-            (_, Some(kind)) if first == "current" => self.current(name, kind, arguments),
-            (_, Some(kind)) if matches!(first, "format" | "parse") => {
-                self.formatted(name, kind, safe, arguments)
-            }
+            (Some(kind), _) if second.is_empty() => self.construct(call(kind)),
+            (_, Some(kind)) if first == "current" => self.current(call(kind)),
+            (_, Some(kind)) if matches!(first, "format" | "parse") => self.formatted(call(kind)),
             _ if name == "last_day" => self.last_day(safe, arguments),
             _ => return None,
         })
@@ -143,13 +150,7 @@ impl Scope<'_> {
         Typed::call(&library::DATE_ADD, safe, &[start, count], &[part, self.zone])
     }
 
-    fn date_arithmetic(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        safe: bool,
-        arguments: &[&Expr],
-    ) -> Result<Typed> {
+    fn date_arithmetic(&mut self, Call { name, kind, safe, arguments }: Call<'_>) -> Result<Typed> {
         let takes = |allowed| count_arguments(name, arguments.len(), allowed);
         if name.ends_with("trunc") {
             takes(2..=3)?;
@@ -175,13 +176,7 @@ impl Scope<'_> {
     }
 
     /// `DATE(...)`, `DATETIME(...)`, `TIME(...)` and `TIMESTAMP(...)`.
-    fn construct(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        safe: bool,
-        arguments: &[&Expr],
-    ) -> Result<Typed> {
+    fn construct(&mut self, Call { name, kind, safe, arguments }: Call<'_>) -> Result<Typed> {
         let to = kind.to_string();
         if matches!((kind, arguments.len()), (Kind::Date | Kind::Time, 3) | (Kind::Datetime, 6)) {
             let fields = self.each(arguments.iter().copied())?;
@@ -204,7 +199,7 @@ impl Scope<'_> {
         value.cast(&to, safe, &zone)
     }
 
-    fn current(&mut self, name: &str, kind: Kind, arguments: &[&Expr]) -> Result<Typed> {
+    fn current(&mut self, Call { name, kind, arguments, .. }: Call<'_>) -> Result<Typed> {
         count_arguments(name, arguments.len(), 0..=1)?;
         let (calendar, zone) = (self.calendar, self.zone_of(arguments.first())?);
         let local = calendar.now.with_timezone(&calendar.zone);
@@ -222,13 +217,7 @@ impl Scope<'_> {
     }
 
     /// `FORMAT_DATE`, `PARSE_DATE` and their like.
-    fn formatted(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        safe: bool,
-        arguments: &[&Expr],
-    ) -> Result<Typed> {
+    fn formatted(&mut self, Call { name, kind, safe, arguments }: Call<'_>) -> Result<Typed> {
         count_arguments(name, arguments.len(), 2..=if kind == Kind::Timestamp { 3 } else { 2 })?;
         let (parsing, zone) = (name.starts_with("parse"), self.zone_of(arguments.get(2))?);
         let format = self.translate(arguments[0])?;

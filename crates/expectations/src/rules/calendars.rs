@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
-use super::counts::Count;
+use super::counts::{Count, refuse_filter};
 use super::{Finding, Judge, Rule, rule};
 use crate::Calendar;
 use crate::bigquery::dates::read_date;
@@ -18,6 +18,7 @@ use crate::sql;
 
 /// A date: `2025-01-31`, or a BigQuery expression such as `current_date - 30`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Day(String);
 
@@ -39,7 +40,7 @@ impl Day {
         (rest.is_empty() && (1..=9999).contains(&date.year())).then_some(date)
     }
 
-    fn on(&self, calendar: &Calendar) -> Result<NaiveDate> {
+    pub(super) fn on(&self, calendar: &Calendar) -> Result<NaiveDate> {
         if let Some(date) = self.fixed() {
             return Ok(date);
         }
@@ -56,7 +57,7 @@ impl Day {
         })
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         let any_day = DateTime::UNIX_EPOCH;
         self.on(&Calendar::new(any_day, any_day.date_naive(), chrono_tz::UTC)).map(drop)
     }
@@ -126,12 +127,17 @@ macro_rules! calendar {
         rule! {
             $(#[$doc])*
             $name {
+                /// A column of dates or timestamps, or a BigQuery expression.
                 column: String,
+                /// The first day: `2025-01-31`, or such as `current_date - 30`.
                 start_date: Day,
+                /// The last day, in place of today.
                 #[serde(default, skip_serializing_if = "Option::is_none")]
                 end_date: Option<Day>,
+                /// Days that are not checked.
                 #[serde(default, skip_serializing_if = "Vec::is_empty")]
                 exception: Vec<Day>,
+                /// The fewest rows that a day may have. The default is 1.
                 #[serde(default, skip_serializing_if = "Option::is_none")]
                 minimum: Option<Count>,
             }
@@ -229,9 +235,12 @@ calendar! {
 
 rule! {
     /// `everyday_increasing_since`: the table's row count never drops from one day to the next.
+    #[cfg_attr(feature = "schemars", schemars(transform = crate::json_schema::alias("start_date", "value")))]
     EveryDayIncreasingSince {
+        /// The first day: `2025-01-31`, or such as `current_date - 30`.
         #[serde(alias = "value")]
         start_date: Day,
+        /// Compares the rows of the dates in this column, in place of earlier runs.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         column: Option<String>,
     }
@@ -284,9 +293,8 @@ impl Rule for EveryDayIncreasingSince {
 
     fn validate(&self) -> Result<()> {
         if self.column.is_none() && self.filter.is_some() {
-            return Err(Error::project("`where` cannot choose among the rows of earlier runs")
-                .with_help("give a date `column`, or check a table that holds only those rows")
-                .about("where"));
+            let help = "give a date `column`, or check a table that holds only those rows";
+            return Err(refuse_filter().with_help(help));
         }
         self.start_date.validate()
     }

@@ -9,6 +9,7 @@ use crate::query::Aggregate;
 
 /// A number of rows, which Tailer's procedures also take as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(try_from = "Number")]
 pub(crate) struct Count(pub(crate) u64);
 
@@ -36,6 +37,7 @@ fn within(binder: &mut Binder<'_>, low: u64, high: u64) -> Result<Judge> {
 rule! {
     /// `table_count_greater`: the table has at least so many rows.
     TableCountGreater {
+        /// The fewest rows.
         value: Count,
     }
 }
@@ -60,6 +62,7 @@ impl Rule for TableCountGreater {
 rule! {
     /// `table_count_between`: the row count lies between two bounds, both included.
     TableCountBetween {
+        /// The fewest rows and the most.
         value: Vec<Count>,
     }
 }
@@ -74,6 +77,13 @@ impl TableCountBetween {
         let [Count(low), Count(high)] = *two_bounds(&self.value)?;
         if low > high { Err(wrong_order(low, high)) } else { Ok((low, high)) }
     }
+}
+
+/// The error for `where` on a rule that reads the counts of earlier runs.
+pub(super) fn refuse_filter() -> Error {
+    Error::project("`where` cannot choose among the rows of earlier runs")
+        .with_help("check a table that holds only those rows")
+        .about("where")
 }
 
 pub(super) fn two_bounds<T>(value: &[T]) -> Result<&[T; 2]> {
@@ -105,6 +115,7 @@ impl Rule for TableCountBetween {
 rule! {
     /// `table_count_equal`: the table has exactly so many rows.
     TableCountEqual {
+        /// The number of rows.
         value: Count,
     }
 }
@@ -128,7 +139,9 @@ impl Rule for TableCountEqual {
 
 rule! {
     /// `table_count_equal_other_table`: the table has as many rows as another.
+    #[cfg_attr(feature = "schemars", schemars(transform = crate::json_schema::alias("target_table", "target_tablename")))]
     TableCountEqualOtherTable {
+        /// The table that it is compared with.
         #[serde(alias = "target_tablename")]
         target_table: String,
     }

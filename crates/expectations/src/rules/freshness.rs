@@ -13,7 +13,9 @@ use crate::functions::library;
 rule! {
     /// `freshness`: the newest value of a column is at most so old. A table with none fails.
     Freshness {
+        /// A column of dates or timestamps, or a BigQuery expression.
         column: String,
+        /// Such as `36h` or `2d`.
         max_age: String,
     }
 }

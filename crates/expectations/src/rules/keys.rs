@@ -7,10 +7,12 @@ use tablegate_core::{Error, Result};
 
 use super::{Judge, Rule, rule};
 use crate::binder::Binder;
+pub use queries::comparable_keys;
 use queries::{Nulls, foreign_key, primary_key};
 
 /// A column, a BigQuery expression, or several of them that make a compound key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Key(Vec<String>);
 
@@ -53,6 +55,7 @@ impl Key {
 rule! {
     /// `primarykey_named`: a key is never null and never repeats.
     PrimaryKeyNamed {
+        /// A column or a BigQuery expression, or a list of them for a compound key.
         column: Key,
     }
 }
@@ -123,6 +126,7 @@ impl Rule for PrimaryKey {
 rule! {
     /// `primarykey_where`: as [`PrimaryKey`], among the rows that meet a condition.
     PrimaryKeyWhere {
+        /// Chooses the rows, as `WHERE kg > 0` does.
         where_clause: String,
     }
 }
@@ -147,6 +151,7 @@ impl Rule for PrimaryKeyWhere {
 rule! {
     /// `unique`: no value of a column repeats, null being one value.
     Unique {
+        /// A column, or a BigQuery expression.
         column: String,
     }
 }
@@ -170,10 +175,14 @@ impl Rule for Unique {
 
 rule! {
     /// `foreignkey`: every key without a null part is in another table.
+    #[cfg_attr(feature = "schemars", schemars(transform = crate::json_schema::alias("target_table", "target_tablename")))]
     ForeignKey {
+        /// A column or a BigQuery expression, or a list of them for a compound key.
         column: Key,
+        /// The table that must hold each key.
         #[serde(alias = "target_tablename")]
         target_table: String,
+        /// Its key, with as many parts as `column`.
         target_column: Key,
     }
 }
@@ -191,11 +200,16 @@ impl ForeignKey {
 
 rule! {
     /// `foreignkey_where`: as [`ForeignKey`], among the rows that meet a condition.
+    #[cfg_attr(feature = "schemars", schemars(transform = crate::json_schema::alias("target_table", "target_tablename")))]
     ForeignKeyWhere {
+        /// A column or a BigQuery expression, or a list of them for a compound key.
         column: Key,
+        /// Chooses the rows, as `and kg > 0` does.
         filter_condition: String,
+        /// The table that must hold each key.
         #[serde(alias = "target_tablename")]
         target_table: String,
+        /// Its key, with as many parts as `column`.
         target_column: Key,
     }
 }

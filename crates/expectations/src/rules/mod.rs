@@ -1,5 +1,6 @@
 //! The expectations, a file for each family.
 
+pub(crate) mod anomaly;
 pub(crate) mod calendars;
 pub(crate) mod counts;
 pub(crate) mod freshness;
@@ -56,7 +57,9 @@ pub(crate) struct Finding {
     pub(crate) total: u64,
     pub(crate) examples: Vec<String>,
     /// Follows the expectation's name.
-    pub(crate) warning: Option<&'static str>,
+    pub(crate) warning: Option<String>,
+    /// What it was compared with, where the rule alone does not say.
+    pub(crate) target_value: Option<String>,
 }
 
 impl Finding {
@@ -72,8 +75,8 @@ impl Finding {
         Self { examples, ..counts }
     }
 
-    fn or_warn(self, warning: &'static str) -> Self {
-        Self { warning: (self.total == 0).then_some(warning), ..self }
+    fn or_warn(self, warning: &str) -> Self {
+        Self { warning: (self.total == 0).then(|| warning.to_owned()), ..self }
     }
 }
 
@@ -116,15 +119,21 @@ pub(crate) struct Settings<'a> {
 /// the places of errors.
 macro_rules! rule {
     ($(#[$doc:meta])* $name:ident { $($(#[$serde:meta])* $field:ident: $type:ty,)* }) => {
-        $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+        $(#[$doc])*
         #[serde(deny_unknown_fields)]
         pub struct $name {
             $($(#[$serde])* pub(crate) $field: $type,)*
+            /// A condition in BigQuery's SQL that chooses the rows under test.
             #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
             filter: Option<String>,
+            /// It passes while `rejected / total` is less than this fraction: 0.02 is 2%.
+            #[cfg_attr(feature = "schemars", schemars(range(min = 0, max = 1)))]
             #[serde(default)]
             threshold: f64,
+            /// What a failure does to the transaction.
+            #[cfg_attr(feature = "schemars", schemars(schema_with = "crate::json_schema::criticality"))]
             #[serde(default)]
             criticality: tablegate_core::Criticality,
         }

@@ -12,8 +12,10 @@ rule! {
     /// `schema`: the columns and their types are as declared; or, with none declared, no column was
     /// lost or retyped since the last commit.
     Schema {
+        /// Each column's type, such as `label: STRING`.
         #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
         columns: IndexMap<String, String>,
+        /// Passes columns that are not declared.
         #[serde(default)]
         allow_extra_columns: bool,
     }

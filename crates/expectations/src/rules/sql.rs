@@ -26,6 +26,7 @@ use crate::{Calendar, Check, TableName, session};
 rule! {
     /// `sql`: a query in DataFusion's dialect gives no rows.
     Sql {
+        /// One `SELECT`, which may read other tables. Each of its rows is rejected.
         query: String,
     }
 }

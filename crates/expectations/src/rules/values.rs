@@ -24,6 +24,7 @@ fn listed(values: &[Literal]) -> Option<String> {
 rule! {
     /// `not_null`: a column has no nulls.
     NotNull {
+        /// A column, or a BigQuery expression.
         column: String,
     }
 }
@@ -53,6 +54,7 @@ impl Rule for NotNull {
 rule! {
     /// `null`, or `all_null` in a project: a column has nothing but nulls.
     AllNull {
+        /// A column, or a BigQuery expression.
         column: String,
     }
 }
@@ -79,7 +81,9 @@ rule! {
     /// `type`: BigQuery's `SAFE_CAST` would take every value, and none has a fraction that an
     /// integer type would lose.
     Type {
+        /// A column, or a BigQuery expression.
         column: String,
+        /// A BigQuery type, such as `INT64` or `NUMERIC(5, 2)`.
         #[serde(rename = "type")]
         name: String,
     }
@@ -134,8 +138,11 @@ impl Rule for Type {
 rule! {
     /// `values_to_contain`: at least so many rows have a value.
     ValuesToContain {
+        /// A column, or a BigQuery expression.
         column: String,
+        /// The value to count.
         value: Literal,
+        /// The fewest rows that must have it.
         minimum: Count,
     }
 }
@@ -184,7 +191,9 @@ fn has_a_value(values: &[Literal]) -> Result<()> {
 rule! {
     /// `values_to_be_between`: every value lies between two bounds, both included.
     ValuesToBeBetween {
+        /// A column, or a BigQuery expression.
         column: String,
+        /// The lower bound and the upper.
         value: Vec<Literal>,
     }
 }
@@ -237,7 +246,9 @@ macro_rules! set {
         rule! {
             $(#[$doc])*
             $name {
+                /// A column, or a BigQuery expression.
                 column: String,
+                /// The members of the set.
                 value: Vec<Literal>,
             }
         }

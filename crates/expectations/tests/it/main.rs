@@ -1,6 +1,7 @@
 //! Tests through the public API.
 #![allow(clippy::unwrap_used)]
 
+mod anomaly;
 mod cost;
 mod fragments;
 mod model;

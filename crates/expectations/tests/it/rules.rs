@@ -10,12 +10,7 @@ use serde_json::json;
 use tablegate_core::{Criticality, Status};
 use tablegate_expectations::*;
 
-use crate::support::{Db, assert_says, block_on, calendar, counts, day, on_t};
-
-fn with_history(db: &Db, expectation: impl Into<Expectation>, history: &History) -> Evaluated {
-    let suite = block_on(Suite::bind(&db.0, &[on_t(expectation)], &calendar(), history)).unwrap();
-    block_on(suite.evaluate()).remove(0)
-}
+use crate::support::{Db, assert_says, block_on, counts, day, on_t, with_history};
 
 #[test]
 fn a_threshold_is_exact_and_strict() {

@@ -95,6 +95,15 @@ impl Db {
     }
 }
 
+pub(crate) fn with_history(
+    db: &Db,
+    expectation: impl Into<Expectation>,
+    history: &History,
+) -> Evaluated {
+    let suite = block_on(Suite::bind(&db.0, &[on_t(expectation)], &calendar(), history)).unwrap();
+    block_on(suite.evaluate()).remove(0)
+}
+
 pub(crate) fn on_t(expectation: impl Into<Expectation>) -> Check {
     Check::new("t", expectation)
 }
