@@ -9,11 +9,16 @@ use crate::{Smtp, Webhook};
 ///
 /// `${VAR}` in a setting reads the environment when an alert is sent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Alerts {
+    /// Mails each alert to its owner.
     pub(crate) smtp: Option<Smtp>,
+    /// Posts each alert to a URL.
     pub(crate) webhook: Option<Webhook>,
+    /// How long to wait for each reply of a mail server, and for a whole webhook request.
     pub(crate) timeout_seconds: f64,
+    /// How often to try again after a fault that may pass.
     pub(crate) retries: u32,
 }
 

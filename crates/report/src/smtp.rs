@@ -10,6 +10,7 @@ use crate::alerts::{faults, has_variable};
 
 /// How the connection to a mail server is protected.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Security {
@@ -24,15 +25,23 @@ pub enum Security {
 
 /// A mail server.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Smtp {
+    /// The server's name or address.
     pub(crate) host: String,
+    /// By default, the usual one for the `security`.
     pub(crate) port: Option<u16>,
+    /// How the connection is protected.
     #[serde(default)]
     pub(crate) security: Security,
+    /// The address that mail comes from.
     pub(crate) from: String,
+    /// The name to log in with.
     pub(crate) username: Option<String>,
+    /// Its password. `${VAR}` reads the environment.
     pub(crate) password: Option<String>,
+    /// A PEM file of certificates to trust, in place of Mozilla's.
     pub(crate) ca_file: Option<PathBuf>,
 }
 

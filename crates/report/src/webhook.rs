@@ -39,16 +39,30 @@ impl fmt::Debug for Webhook {
     }
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(remote = "Webhook", deny_unknown_fields)]
+struct Map {
+    /// Where alerts are posted. `${VAR}` reads the environment.
+    url: String,
+    /// A PEM file of certificates to trust, in place of Mozilla's.
+    ca_file: Option<PathBuf>,
+}
+
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Webhook {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Webhook".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"anyOf": [{"type": "string"}, Map::json_schema(generator)]})
+    }
+}
+
 /// A URL alone is accepted too: refusing it would quote it in the error.
 impl<'de> Deserialize<'de> for Webhook {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(remote = "Webhook", deny_unknown_fields)]
-        struct Map {
-            url: String,
-            ca_file: Option<PathBuf>,
-        }
-
         struct UrlOrMap;
 
         impl<'de> Visitor<'de> for UrlOrMap {

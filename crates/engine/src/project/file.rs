@@ -9,17 +9,11 @@ use tablegate_connectors::{FileSink, parse_type};
 use tablegate_core::{Error, Result};
 use tablegate_metaflags::Flags;
 
-use super::origin::{DESTINATIONS, KEEPING, ORIGINS};
+use super::keys::{self, Keys, names};
 use super::{
     Column, Extractor, Module, Origin, Project, Subscriber, Table, matching_files, read_text,
 };
 use crate::yaml::{self, Node, Reader, Spot};
-
-const FLAGS: [&str; 5] = ["owner", "description", "tags", "deprecated", "deleted"];
-const CHECKS: [&str; 3] = ["classifiers", "operators", "expect"];
-const SETTINGS: [&str; 4] = ["store", "time_zone", "masked_tags", "alerts"];
-const MODULE: [&str; 7] =
-    ["owner", "include", "tables", "featuresets", "subscribers", "expectation_files", "datasets"];
 
 pub(super) type Entry = (Arc<Node>, Arc<Node>);
 
@@ -36,7 +30,7 @@ pub(super) fn read(path: &Path) -> Result<(Project, Vec<Error>)> {
         if seen.insert(path.canonicalize().ok()) {
             // With a module lost, all that reads its tables would be reported as well.
             let node = file.open(&path)?;
-            for key in SETTINGS.into_iter().filter(|key| node.get(key).is_some()) {
+            for key in names(&[keys::SETTINGS]).into_iter().filter(|key| node.get(key).is_some()) {
                 let error = Error::project(format!("`{key}` belongs in the project's main file"));
                 file.0.report(Spot::of(&node).locate(error.about(key)));
             }
@@ -123,7 +117,7 @@ impl File {
     }
 
     fn module(&self, path: &Path, node: &Arc<Node>) -> Module {
-        self.0.fields(node, &[&MODULE[..], &SETTINGS].concat());
+        self.0.fields(node, &names(keys::FILE));
         let tables = self.section(node, "tables").iter().map(|entry| self.table(entry));
         let featuresets =
             self.section(node, "featuresets").iter().map(|entry| self.featureset(entry));
@@ -144,9 +138,9 @@ impl File {
         }
     }
 
-    /// Reads the flags of a map whose other keys are `keys`.
-    fn flags(&self, node: &Node, keys: &[&[&str]]) -> Flags {
-        self.0.fields(node, &[&keys.concat()[..], &FLAGS].concat());
+    /// Reads the flags of a map that may have `keys`.
+    fn flags(&self, node: &Node, keys: Keys) -> Flags {
+        self.0.fields(node, &names(keys));
         let mut flags = Flags::default();
         flags.owner = self.0.get(node, "owner");
         flags.description = self.0.get(node, "description");
@@ -157,15 +151,15 @@ impl File {
     }
 
     fn table(&self, entry @ (_, node): &Entry) -> Table {
-        self.checked(entry, &[&ORIGINS, &KEEPING, &["columns"]], |table| {
+        self.checked(entry, keys::TABLE, |table| {
             self.origin(node, table);
             let columns = self.section(node, "columns").iter();
-            table.columns = columns.map(|entry| self.column(entry, &["type"])).collect();
+            table.columns = columns.map(|entry| self.column(entry, keys::COLUMN)).collect();
         })
     }
 
     fn featureset(&self, entry @ (_, node): &Entry) -> Table {
-        self.checked(entry, &[&["key", "features", "extractors"]], |table| {
+        self.checked(entry, keys::FEATURESET, |table| {
             let key = if table.flags.deleted {
                 self.0.get(node, "key")
             } else {
@@ -177,21 +171,16 @@ impl File {
                 extractors: extractors.filter_map(|entry| self.extractor(entry)).collect(),
             };
             let features = self.section(node, "features").iter();
-            table.columns = features.map(|entry| self.column(entry, &["id", "type"])).collect();
+            table.columns = features.map(|entry| self.column(entry, keys::FEATURE)).collect();
         })
     }
 
     /// What tables and featuresets share; `rest` reads the `keys` that they do not.
-    fn checked(
-        &self,
-        (name, node): &Entry,
-        keys: &[&[&str]],
-        rest: impl FnOnce(&mut Table),
-    ) -> Table {
+    fn checked(&self, (name, node): &Entry, keys: Keys, rest: impl FnOnce(&mut Table)) -> Table {
         let before = self.0.error_count();
         let mut table = Table::named(name_of(name));
         table.spot = Spot::entry(name, node);
-        table.flags = self.flags(node, &[&keys.concat(), &CHECKS]);
+        table.flags = self.flags(node, keys);
         rest(&mut table);
         table.classifiers = self.list(node, "classifiers");
         table.operators = self.list(node, "operators");
@@ -200,12 +189,12 @@ impl File {
         table
     }
 
-    fn column(&self, (name, node): &Entry, keys: &[&str]) -> Column {
+    fn column(&self, (name, node): &Entry, keys: Keys) -> Column {
         let spot = Spot::entry(name, node);
         let data_type = self.0.get::<String>(node, "type");
         Column {
             name: name_of(name),
-            flags: self.flags(node, &[keys]),
+            flags: self.flags(node, keys),
             data_type: data_type.and_then(|name| self.keep(&spot.key("type"), parse_type(&name))),
             id: self.0.get(node, "id"),
             spot,
@@ -213,13 +202,13 @@ impl File {
     }
 
     fn extractor(&self, entry @ (name, node): &Entry) -> Option<Extractor> {
-        let flags = self.flags(node, &[&["sql"]]);
+        let flags = self.flags(node, keys::EXTRACTOR);
         let sql = if flags.deleted { String::new() } else { self.required(entry, "sql")? };
         Some(Extractor { name: name_of(name), sql, flags, spot: Spot::entry(name, node) })
     }
 
     fn subscriber(&self, entry @ (name, node): &Entry) -> Option<Subscriber> {
-        let flags = self.flags(node, &[&["table"], &DESTINATIONS]);
+        let flags = self.flags(node, keys::SUBSCRIBER);
         let (table, sink) = match flags.deleted {
             true => (Some(String::new()), Some(FileSink::new("").into())),
             false => (self.required(entry, "table"), self.sink(entry)),

@@ -3,6 +3,7 @@
 mod featureset;
 mod file;
 mod function;
+pub(crate) mod keys;
 mod module;
 mod origin;
 mod source;

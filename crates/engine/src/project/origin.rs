@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tablegate_connectors::{
     DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink, PostgresSource,
@@ -11,28 +12,29 @@ use tablegate_connectors::{
 use tablegate_core::{Error, Mode};
 
 use super::file::{Entry, File};
+use super::keys::{DELTA, ORIGINS, names};
 use super::{Batching, Origin, Sink, Source, Table};
 use crate::yaml::{Node, Spot};
 
-pub(super) const ORIGINS: [&str; 4] = ["source", "stream", "external", "sql"];
-pub(super) const KEEPING: [&str; 5] =
-    ["mode", "incremental", "replace_by", "on_schema_change", "batch"];
-pub(super) const DESTINATIONS: [&str; 6] =
-    ["path", "format", "inert_formulas", "url", "to_table", "mode"];
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Postgres {
+pub(super) struct Postgres {
+    /// A Postgres URL. `${VAR}` reads the environment.
     url: String,
+    /// A table or a view, named as in SQL.
     table: Option<String>,
+    /// One statement, in place of `table`.
     query: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Batch {
+pub(super) struct Batch {
+    /// A batch is cut at this many rows. The default is a million.
     rows: Option<NonZeroU64>,
+    /// A batch is cut when its first rows have waited this long. The default is 5.
     seconds: Option<f64>,
+    /// A file is taken once it has not changed for this long. The default is 2.
     quiet_seconds: Option<f64>,
 }
 
@@ -51,12 +53,13 @@ impl File {
             self.0.get(node, "sql").map(Origin::Sql),
         ];
         table.origin = origins.into_iter().flatten().next().unwrap_or(Origin::Elsewhere);
-        let given: Vec<_> = ORIGINS.iter().filter(|key| node.get(key).is_some()).collect();
+        let given: Vec<_> =
+            names(&[ORIGINS]).into_iter().filter(|key| node.get(key).is_some()).collect();
         if let [first, second, ..] = given[..] {
             let error = Error::project(format!("`{}` has `{first}` and `{second}`", table.name));
             self.refuse(
                 &table.spot,
-                error.with_help("a table's rows come from one place").about(*second),
+                error.with_help("a table's rows come from one place").about(second),
             );
         }
         table.mode = self.0.get(node, "mode");
@@ -81,7 +84,7 @@ impl File {
 
     fn source(&self, node: &Arc<Node>) -> Option<Source> {
         if is_delta(node) {
-            self.0.fields(node, &["path", "format"]);
+            self.0.fields(node, &names(DELTA));
             let path: String =
                 self.required(&(Arc::clone(node.get("format")?), Arc::clone(node)), "path")?;
             return Some(DeltaSource::new(path).into());
