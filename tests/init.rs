@@ -196,6 +196,7 @@ fn what_is_ambiguous_is_settled_or_named() {
         (b"a;n\nx;1.234\ny;2.500\n", "decimal: point", Some("`decimal: comma`")),
         (b"a,b;c\n1,2;3\n", "delimiter: ", Some("`delimiter")),
         (b"Sales\na,b\n1,2\n", "skip_rows: 1", Some("`skip_rows")),
+        (b"a,n\n1,1\n2,1\n3,1\n4,1\n5,1\nabout 6,1\n", "a: {type: STRING}", Some("t.csv:7")),
         (b"town,n\nK\xf6ln,1\n", "encoding: windows-1252", Some("not UTF-8")),
         (b"zone,n\nEurope/Paris,1\nNA,2\n", "null_values: [NA]", None),
         (b"country,n\nDE,1\nNA,2\n", "source: t.csv", None),

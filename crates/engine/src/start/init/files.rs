@@ -56,14 +56,15 @@ pub(super) fn needs_format(path: &str) -> bool {
 pub(super) fn groups(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Group>> {
     let found = find(data, folder, draft)?;
     let mut families: IndexMap<_, Vec<&Found>> = IndexMap::new();
-    for file in &found {
+    for files in found.chunk_by(|a, b| a.within == b.within) {
         // Two lists of `id` and `name` are alike, and yet no parts of one table.
-        let is_part = file.within.is_some()
-            && file.columns.len() > 2
-            && (found.iter().filter(|other| other.within == file.within))
-                .all(|other| other.columns == file.columns);
-        let kin = if is_part { Ok(file.within) } else { Err(shape(&file.path)) };
-        families.entry((kin, ending(&file.path), &file.columns)).or_default().push(file);
+        let are_parts = files[0].within.is_some()
+            && files[0].columns.len() > 2
+            && files.iter().all(|file| file.columns == files[0].columns);
+        for file in files {
+            let kin = if are_parts { Ok(file.within) } else { Err(shape(&file.path)) };
+            families.entry((kin, ending(&file.path), &file.columns)).or_default().push(file);
+        }
     }
 
     let mut groups = Vec::new();

@@ -130,6 +130,7 @@ fn may_match(column: &Column, key: &Column) -> bool {
 /// Whether values would not all be among the keys by chance, as small numbers and letters would.
 fn is_distinctive(column: &Column, key: &Column) -> bool {
     let distinct = column.seen.sample.iter().filter(|&&it| it != 0).collect::<HashSet<_>>().len();
+    let distinct = column.members().map_or(distinct, |members| members.len());
     let Some(((low, high), (least, greatest))) = column.seen.extent.zip(key.seen.extent) else {
         return false;
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_array};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Int64Type, TimeUnit};
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use tablegate_connectors::FileTable;
@@ -55,12 +55,18 @@ pub(super) struct Seen {
     pub(super) sample: Vec<u64>,
 }
 
-/// The number of rows, and the columns. The table must be settled.
-pub(super) fn of(table: &FileTable, options: &Options) -> Result<(u64, Vec<Column>)> {
+/// The number of rows, and the columns that are `wanted`. The table must be settled.
+pub(super) fn of(
+    table: &FileTable,
+    wanted: impl Fn(&Field) -> bool,
+    options: &Options,
+) -> Result<(u64, Vec<Column>)> {
     let (schema, threads) = (table.schema(), options.thread_count());
-    let width = schema.fields().len();
+    let wanted: Vec<_> =
+        (0..schema.fields().len()).filter(|&at| wanted(schema.field(at))).collect();
+    let width = wanted.len();
     let sampled = SAMPLE_ROWS.min(SAMPLE_CELLS / width.max(1));
-    let scan = table.scan(options.scan().partitions(threads))?;
+    let scan = table.scan(options.scan().partitions(threads).projection(wanted.clone()))?;
     let parts = pool::map(scan.partitions(), threads, |partition, abandoned| {
         let (mut rows, mut columns) = (0, vec![Seen::default(); width]);
         for batch in scan.read(partition) {
@@ -74,7 +80,7 @@ pub(super) fn of(table: &FileTable, options: &Options) -> Result<(u64, Vec<Colum
         }
         Ok((rows, columns))
     })?;
-    let columns = schema.fields().iter().enumerate().map(|(at, field)| {
+    let columns = wanted.iter().map(|&at| schema.field(at)).enumerate().map(|(at, field)| {
         let mut seen = Seen::default();
         parts.iter().for_each(|(_, columns)| seen.merge(&columns[at]));
         seen.sample.truncate(sampled);
@@ -228,9 +234,11 @@ impl Column {
 
     /// The rows of each of its texts, if they are few and not one of them is personal.
     pub(super) fn members(&self) -> Option<&BTreeMap<String, u64>> {
-        let Seen { is_open, emails, phones, .. } = self.seen;
-        let may_show = emails + phones == 0 && self.personal().is_none();
-        (self.is_text() && !is_open && may_show).then_some(&self.seen.members)
+        (self.is_text() && !self.seen.is_open && self.may_show()).then_some(&self.seen.members)
+    }
+
+    pub(super) fn may_show(&self) -> bool {
+        self.seen.emails + self.seen.phones == 0 && self.personal().is_none()
     }
 
     /// How many of its values look personal and like what, if enough do for the tag.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use chrono::NaiveDate;
 use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use tablegate_connectors::{FileSource, FileTable, ScanOptions};
@@ -163,7 +163,7 @@ impl<'a> Reading<'a> {
             )));
         }
 
-        let (rows, columns) = profile::of(&self.table, self.options)?;
+        let (rows, columns) = profile::of(&self.table, |_| true, self.options)?;
         if let Some(at) = columns.iter().position(Column::is_named_by_its_data) {
             let path = self.settings.0[0].value.as_str().unwrap_or_default();
             let message =
@@ -180,7 +180,7 @@ impl<'a> Reading<'a> {
         }
         let marked = texts().find(|column| !column.seen.markers.is_empty());
         self.add_markers(markers, marked.map_or("", |column| &column.name))?;
-        profile::of(&self.table, self.options)
+        profile::of(&self.table, |_| true, self.options)
     }
 
     /// Writes down what the reader detected and was not sure of.
@@ -204,7 +204,11 @@ impl<'a> Reading<'a> {
         let markers: Vec<_> = lists.flat_map(|it| it.split("', '")).map(str::to_owned).collect();
         // The setting holds for every column, and `NA` is also Namibia and North America.
         if markers.iter().any(|marker| marker == "NA") {
-            let (_, columns) = profile::of(&self.table, self.options)?;
+            let is_text = |field: &Field| {
+                field.data_type().is_string()
+                    && warnings.iter().all(|it| it.column.as_ref() != Some(field.name()))
+            };
+            let (_, columns) = profile::of(&self.table, is_text, self.options)?;
             let codes = columns.iter().filter(|column| column.has_na_among_codes());
             self.warnings.extend(codes.map(|Column { name, .. }| {
                 let message = format!("`NA` is null among numbers, and so also in `{name}`");
@@ -295,6 +299,18 @@ impl<'a> Reading<'a> {
                 );
             } else if seen.values == 0 {
                 why = "It has no values to tell its type.".into();
+            }
+            let is_doubted = doubts.iter().any(|it| it.column.as_ref() == Some(name));
+            if column.is_text()
+                && seen.has_letters
+                && column.may_show()
+                && !is_doubted
+                && let Some(cause) = self.table.text_cause(name)
+            {
+                let message = format!(
+                    "`{name}` is declared as STRING, though most of its cells are of another type"
+                );
+                self.warnings.push(Warning::new(message).with_detail(cause).on_column(name));
             }
             // JSON leaves out a key at will, and an entry that matches no column is an error.
             if !flags.is_empty() || !self.is_typed() && !self.is_json() {

@@ -1,8 +1,11 @@
 //! The rules that follow from a table's profile alone.
 
+use std::collections::BTreeSet;
+
 use chrono::NaiveDate;
 use datafusion::arrow::datatypes::DataType;
 use serde_json::{Map, Value, json};
+use tablegate_core::names;
 
 use super::profile::Column;
 use super::{Profiled, caveat, ranges, words};
@@ -87,7 +90,13 @@ fn set(column: &Column) -> Option<Entry> {
     let (rows, rarest) = (counted(values, "row"), counted(rarest, "time"));
     let why =
         format!("The only {} in {rows}; the rarest comes {rarest}.", counted(distinct, "value"));
-    let members: Vec<_> = members.keys().collect();
+    let spellings: BTreeSet<_> = members.keys().map(|text| names::fold(text)).collect();
+    let doubt = if spellings.len() < members.len() {
+        " Some differ only in letter case or spaces."
+    } else {
+        ""
+    };
+    let (why, members): (_, Vec<_>) = (why + doubt, members.keys().collect());
     Some(
         Entry::new("is_in", json!({"column_names": [column.name], "values": members})).because(why),
     )

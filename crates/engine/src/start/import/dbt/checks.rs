@@ -12,8 +12,7 @@ use crate::start::import::{At, Importer, items};
 
 const SETTINGS: &str = "severity where warn_if error_if enabled";
 const ARGUMENTS: &str = "column_name values quote to field";
-const DESCRIPTIVE: &str =
-    "name tags meta store_failures store_failures_as schema database alias limit";
+const DESCRIPTIVE: &str = "name tags meta store_failures store_failures_as schema database alias";
 
 /// One test, with its settings and arguments wherever dbt takes them.
 struct Test<'a> {
