@@ -7,7 +7,7 @@ use tablegate_core::{ErrorKind, ExpectationResult, Report, Result};
 use tablegate_metaflags::{Catalog, Object};
 use tablegate_report::html::{self, Page};
 
-use crate::catalog::{self, Mask, Record};
+use crate::catalog::{self, ColumnRecord, Mask, Record};
 use crate::plan::{Context, Purpose, Survey, on_own_thread};
 use crate::{Options, Project};
 
@@ -34,7 +34,9 @@ impl Context<'_> {
     fn catalog_at_hand(&self) -> Result<Catalog> {
         let mut records = self.stored.clone();
         if self.model.tables.is_empty() {
-            for (name, record) in catalog::all_stored(&self.base, "subscriber/")? {
+            for (name, mut record) in catalog::all_stored::<Record>(&self.base, "subscriber/")? {
+                // It stands for the columns that are sent, and depends on them all.
+                record.columns.push(ColumnRecord::default());
                 records.entry(name).or_insert(record);
             }
             return self.catalog(&records);

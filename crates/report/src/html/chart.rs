@@ -21,7 +21,7 @@ pub(super) struct Chart {
     ticks: Vec<(f64, String)>,
     /// In pixels.
     height: f64,
-    /// The value that fills the height, if that is not the greatest.
+    /// The value that fills the height, unless a bar has a greater one.
     ceiling: f64,
     /// The most that a bar takes of the width, as a percentage.
     widest: f64,
@@ -63,8 +63,15 @@ impl Chart {
         let [first, .., last] = runs[..] else { return None };
         let part = (runs.len() < all).then(|| format!("the last {} of ", runs.len()));
         let title = format!("{title} in {}{}", part.unwrap_or_default(), counted(all, "run"));
-        let ticks = vec![(0.0, first.today.to_string()), (100.0, last.today.to_string())];
+        // A date goes under the middle of its bar, unless it would then be cut off.
+        let inset = Some(50.0 / runs.len() as f64).filter(|&it| it > 10.0).unwrap_or(0.0);
+        let ticks = vec![(inset, first.today.to_string()), (100.0 - inset, last.today.to_string())];
         Some(Self { title, note, bars, ticks, height: 72.0, ceiling: 0.0, widest: WIDEST_RUN })
+    }
+
+    /// Keeps small values from filling the height.
+    pub(super) fn at_least(self, ceiling: f64) -> Self {
+        Self { ceiling, ..self }
     }
 
     /// For bars whose values are [heights](State::height).

@@ -129,10 +129,10 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// The points of the trend in a box of 100 by 20, and its highest value, if it ever rose.
+    /// The points of the trend in a box of 100 by 20, and its highest value, if it ever moved.
     fn line(&self) -> Option<(String, String)> {
         let peak = self.trend.iter().copied().fold(0.0, f64::max);
-        let steps = self.trend.len().checked_sub(1).filter(|&steps| steps > 0 && peak > 0.0)?;
+        let steps = self.trend.iter().any(|&rate| rate < peak).then(|| self.trend.len() - 1)?;
         let point = |(at, rate): (usize, &f64)| {
             format!("{},{:.0} ", 100 * at / steps, 19.0 - 18.0 * rate / peak)
         };

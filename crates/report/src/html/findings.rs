@@ -14,6 +14,8 @@ pub(super) struct Finding<'a> {
     pub(super) state: State,
     pub(super) table: Option<&'a str>,
     pub(super) message: String,
+    /// The columns at fault, where the message does not name them.
+    pub(super) columns: &'a [String],
     pub(super) examples: &'a [String],
     /// When it was found, unless that was in the latest run.
     pub(super) when: Option<String>,
@@ -48,6 +50,10 @@ impl<'a> Findings<'a> {
         let (stops, dockets, affected) = (stops(standings), Vec::new(), BTreeSet::new());
         let mut all = Self { standings, stops, dockets, affected, warnings: 0 };
         standings.shown().for_each(|table| all.add_table(table));
+        standings
+            .shown()
+            .filter(|it| it.state == State::Skipped)
+            .for_each(|it| all.add_skipped(it));
         if let Some(run) = standings.latest {
             let told = standings.shown().flat_map(Standing::warnings);
             let told: BTreeSet<_> = told.map(|&warning| std::ptr::from_ref(warning)).collect();
@@ -70,7 +76,8 @@ impl<'a> Findings<'a> {
     fn add_table(&mut self, table: &'a Standing<'a>) {
         let (Some(last), name) = (table.last(), Some(&*table.name)) else { return };
         for failure in last.gated.iter().flat_map(|gated| &gated.failures) {
-            let finding = self.finding(State::Failed, name, last.run, failure.message.clone());
+            let mut finding = self.finding(State::Failed, name, last.run, failure.message.clone());
+            finding.columns = &failure.columns;
             self.add_failure(finding, last.run, &failure.columns);
         }
         for &(run, result) in &table.results {
@@ -83,14 +90,18 @@ impl<'a> Findings<'a> {
                 Status::Passed | Status::Skipped => {}
             }
         }
-        if table.state == State::Skipped {
-            let why = match last.skipped {
-                true => "was not computed, because an input failed",
-                false => "has an expectation that was not evaluated",
-            };
-            self.add(self.finding(State::Skipped, name, last.run, why.into()), &[]);
-        }
         last.warnings.iter().for_each(|warning| self.add_warning(last.run, warning));
+    }
+
+    /// A table that is listed under the failure that affects it needs no line of its own.
+    fn add_skipped(&mut self, table: &'a Standing<'a>) {
+        let is_listed = table.object.is_some_and(|object| self.affected.contains(&object.id()));
+        let Some(last) = table.last().filter(|_| !is_listed) else { return };
+        let why = match last.skipped {
+            true => "was not computed, because an input failed",
+            false => "has an expectation that was not evaluated",
+        };
+        self.add(self.finding(State::Skipped, Some(&table.name), last.run, why.into()), &[]);
     }
 
     fn finding(
@@ -101,7 +112,14 @@ impl<'a> Findings<'a> {
         message: String,
     ) -> Finding<'a> {
         let is_latest = self.standings.latest.is_some_and(|latest| std::ptr::eq(latest, run));
-        Finding { state, table, message, examples: &[], when: (!is_latest).then(|| moment(run)) }
+        Finding {
+            state,
+            table,
+            message,
+            columns: &[],
+            examples: &[],
+            when: (!is_latest).then(|| moment(run)),
+        }
     }
 
     fn add_warning(&mut self, run: &Report, warning: &'a Warning) {
@@ -151,7 +169,12 @@ impl<'a> Findings<'a> {
         }
         for (owner, objects) in judged {
             let below = objects.iter().flat_map(|it| catalog.downstream(it.id()).objects());
-            for object in below.map(Object::top).filter(|it| *it != objects[0].top()) {
+            let table = objects[0].top();
+            // A failed gate stops all that reads the table, whichever columns that uses.
+            let gated = run.tables.get(table.name()).filter(|it| !it.failures.is_empty());
+            let readers = gated.into_iter().flat_map(|_| catalog.downstream(table.id()).objects());
+            let unmade = readers.filter(|it| run.skipped.iter().any(|name| name == it.name()));
+            for object in below.chain(unmade).map(Object::top).filter(|it| *it != table) {
                 self.affected.insert(object.id());
                 self.docket(Some(owner)).affected.insert(object.name());
             }

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-pub(super) const WIDTH: i64 = 188;
+pub(super) const WIDTH: i64 = 204;
 pub(super) const HEIGHT: i64 = 46;
-const COLUMN_GAP: i64 = 48;
+const COLUMN_GAP: i64 = 76;
 const ROW_GAP: i64 = 10;
 const LANE: i64 = 2;
 
@@ -84,30 +84,31 @@ fn columns(boxes: usize, edges: &[(usize, usize)]) -> Vec<usize> {
     columns
 }
 
-/// Sweeps right, left and right again, putting each slot as near to those it is joined to as the
+/// Sweeps right and left by turns, putting each slot as near to those it is joined to as the
 /// slots above it allow. Aligning with the topmost keeps the start of a tall graph in view.
 fn arrange(slots: &mut [Slot]) {
     let mut columns = BTreeMap::<_, Vec<_>>::new();
     (0..slots.len()).for_each(|at| columns.entry(slots[at].column).or_default().push(at));
     let mut columns: Vec<_> = columns.into_values().collect();
     for side in [0, 1, 0, 1, 0] {
-        for column in &mut columns {
-            let joined = |slots: &[Slot], at: usize| -> Vec<i64> {
-                slots[at].sides[side].iter().map(|&other| slots[other].middle).collect()
-            };
-            column.sort_by_cached_key(|&at| match joined(slots, at) {
-                none if none.is_empty() => slots[at].middle,
-                middles => middles.iter().sum::<i64>() / middles.len() as i64,
-            });
-            let mut free = 0;
-            for &at in column.iter() {
-                let wanted = joined(slots, at).into_iter().min().unwrap_or(0);
-                let slot = &mut slots[at];
-                slot.middle = wanted.max(free + slot.height / 2);
-                free = slot.middle + slot.height / 2 + ROW_GAP;
-            }
-        }
+        columns.iter_mut().for_each(|column| place(column, slots, side));
         columns.reverse();
+    }
+    // The first column has nothing on its left to go by.
+    columns.last_mut().into_iter().for_each(|first| place(first, slots, 1));
+}
+
+fn place(column: &mut [usize], slots: &mut [Slot], side: usize) {
+    let topmost = |slots: &[Slot], at: usize| {
+        slots[at].sides[side].iter().map(|&other| slots[other].middle).min()
+    };
+    column.sort_by_cached_key(|&at| topmost(slots, at).unwrap_or(slots[at].middle));
+    let mut free = 0;
+    for &at in &*column {
+        let wanted = topmost(slots, at).unwrap_or(0);
+        let slot = &mut slots[at];
+        slot.middle = wanted.max(free + slot.height / 2);
+        free = slot.middle + slot.height / 2 + ROW_GAP;
     }
 }
 

@@ -43,7 +43,8 @@ impl<'a> Section<'a> {
         let rows = |visit: &Visit<'_>| Some(visit.gated?.rows_in as f64);
         let history = [
             over_runs(table, "Rows", rows, |rows| grouped(rows as u64)),
-            over_runs(table, "Highest failure rate", highest_rate, percent),
+            over_runs(table, "Highest failure rate", highest_rate, percent)
+                .map(|it| it.at_least(0.05)),
         ];
         Self {
             table,
@@ -64,7 +65,7 @@ impl<'a> Section<'a> {
         rows.into_iter().chain(rate).collect::<Vec<_>>().join(" · ")
     }
 
-    /// Where the rows went.
+    /// Where the rows went, unless they are simply the table.
     fn flow(&self) -> Vec<(String, String)> {
         let Some((last, gated)) = self.table.last().zip(self.table.gated()) else { return vec![] };
         let held = last.run.row_counts.get(&self.table.name).filter(|&&it| it != gated.rows_out);
@@ -76,7 +77,8 @@ impl<'a> Section<'a> {
         let routed = routed.map(|derived| (derived.rows, format!("→ {}", derived.table)));
         let held = held.map(|&rows| (rows, "in the table".into()));
         let all = counts.into_iter().flatten().chain(routed).chain(held);
-        all.map(|(rows, place)| (grouped(rows), place)).collect()
+        let flow: Vec<_> = all.map(|(rows, place)| (grouped(rows), place)).collect();
+        if flow.len() > 1 { flow } else { Vec::new() }
     }
 
     /// What a reader must know before trusting the counts.

@@ -137,11 +137,21 @@ fn the_graph_marks_what_a_failure_affects_and_a_stale_table_says_so() {
     let page = draw(&catalog, [passing("b"), passing("c"), first.clone()]);
     assert_eq!(state(&page, "b"), "~ Stale");
 
-    let failed = json!({"outcome": "failed", "tables": {"b": {"failures": [{"message": "no"}]}}});
-    let page = draw(&catalog, [first, passing("c"), failed]);
+    let mut failed =
+        json!({"outcome": "failed", "tables": {"b": {"failures": [{"message": "no"}]}}});
+    let page = draw(&catalog, [first, passing("c"), failed.clone()]);
     assert_eq!(attention(&page), "data@example.com ✕ b no Affects c");
     assert_eq!(page.html.matches(" affected\"").count(), 1);
     assert!(text(&page, "<h2>Lineage</h2>", "</section>").ends_with("✓ c Passed, affected"));
+
+    // `c` does not use the column, so it is affected only if the run meant to compute it.
+    failed["tables"]["b"]["failures"][0]["columns"] = json!(["id"]);
+    assert_eq!(attention(&draw(&catalog, [failed.clone()])), "ids@example.com ✕ b no in id");
+    failed["skipped"] = json!(["c"]);
+    assert_eq!(
+        attention(&draw(&catalog, [failed])),
+        "ids@example.com ✕ b no in id Affects c (data@example.com)"
+    );
 }
 
 #[test]
