@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::{DataType, Field, Schema};
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result, VerdictReport};
 
 use crate::dictionary::Dictionaries;
 use crate::family::Rule;
+use crate::family::relational::{Relational, Test};
 use crate::kernel::Kernel;
 use crate::kind::{Kind, value_type};
 use crate::{Classifier, Column, Counts, OnProblem, Registry, Verdicts};
@@ -42,8 +43,16 @@ pub struct Skipped {
 
 impl Classifier {
     /// Validates the classifier, finds its columns and prepares a kernel for each.
+    ///
+    /// `satisfies`, `is_unique` and `references` have no kernel, and are an error.
     pub fn bind(&self, schema: &Schema, registry: &Registry) -> Result<Binding> {
         self.validate()?;
+        if self.test().is_some() {
+            let name = self.name();
+            return Err(Error::project(format!("`{name}` needs a query engine to judge a row"))
+                .with_help("run it in a `Project` of the `tablegate` crate")
+                .about(name));
+        }
         if let Rule::Custom(call) = &self.rule {
             registry.get(&call.name)?;
         }
@@ -51,13 +60,7 @@ impl Classifier {
             classifier: self,
             schema,
             registry,
-            about: Arc::new(About {
-                classifier: self.name().to_owned(),
-                settings: self.rule.family().describe(),
-                tags: self.tags().to_vec(),
-                prefix_len: self.prefix().len(),
-                fails_on_wrong_value: self.shared.on_wrong_value == OnProblem::Fail,
-            }),
+            about: self.about(self.rule.family().describe()),
             kernels: HashMap::new(),
             binding: Binding::default(),
         };
@@ -66,6 +69,96 @@ impl Classifier {
             None => binder.all_that_fit()?,
         }
         Ok(binder.binding)
+    }
+
+    /// Binds a rule that has a [`test`](Self::test) of these columns. Its one verdict judges the
+    /// codes that the engine supplies, in place of a column.
+    #[doc(hidden)]
+    pub fn bind_supplied(&self, schema: &Schema, columns: &[&str]) -> Result<Binding> {
+        let Some(rule) = self.rule.relational().filter(|_| !columns.is_empty()) else {
+            return Err(self.blame(Error::project("it reads no column")));
+        };
+        let (mut binding, mut inputs) = (Binding::default(), Vec::new());
+        for &column in columns {
+            let found = self.find(schema, column)?.and_then(|at| {
+                let is_key = !matches!(rule.test, Test::Condition(_));
+                match is_key && value_type(schema.field(at).data_type()).is_nested() {
+                    true => Err(self.wrong_type(schema.field(at))),
+                    false => Ok(at),
+                }
+            });
+            match found {
+                Ok(at) => inputs.push(at),
+                Err(skipped) => {
+                    let verdict_name = Some(self.supplied_name(columns));
+                    binding.skipped.push(Skipped { verdict_name, ..skipped });
+                }
+            }
+        }
+        if binding.skipped.is_empty() {
+            let names: Vec<_> = inputs.iter().map(|&at| schema.field(at).name().as_str()).collect();
+            binding.verdicts.push(BoundVerdict {
+                name: self.supplied_name(&names),
+                column_name: names[0].to_owned(),
+                inputs,
+                is_supplied: true,
+                value_type: DataType::UInt8,
+                caveat: None,
+                about: self.about(rule.describe_on(&names)),
+                kernel: Arc::new(Relational::reader()),
+                dictionaries: Dictionaries::default(),
+            });
+        }
+        Ok(binding)
+    }
+
+    fn about(&self, settings: String) -> Arc<About> {
+        Arc::new(About {
+            classifier: self.name().to_owned(),
+            settings,
+            tags: self.tags().to_vec(),
+            prefix_len: self.prefix().len(),
+            fails_on_wrong_value: self.shared.on_wrong_value == OnProblem::Fail,
+        })
+    }
+
+    /// A named column's position, or why it is skipped.
+    fn find(&self, schema: &Schema, column: &str) -> Result<Result<usize, Skipped>> {
+        let names = schema.fields().iter().map(|field| field.name().as_str());
+        match names::resolve(column, names.clone()) {
+            Match::One(index) => Ok(Ok(index)),
+            Match::Missing => {
+                let mut why = "the table has no such column".to_owned();
+                if let Some(nearest) = names::nearest(column, names) {
+                    why += &format!("; the nearest is `{nearest}`");
+                }
+                Ok(Err(self.skip(column, &why, self.shared.on_missing_column)))
+            }
+            Match::Ambiguous(found) => {
+                let found: Vec<_> =
+                    found.iter().map(|&at| schema.field(at).name().as_str()).collect();
+                let message = format!("`{column}` could be `{}`", found.join("` or `"));
+                let error =
+                    Error::project(message).with_help("spell it as just one column is spelled");
+                Err(self.blame(error.about(column)))
+            }
+        }
+    }
+
+    fn wrong_type(&self, field: &Field) -> Skipped {
+        let (found, takes) = (value_type(field.data_type()), self.rule.family().takes());
+        let found = if found.is_string() { "text".to_owned() } else { found.to_string() };
+        let why = format!("the column is {found}, and the rule takes {takes}");
+        self.skip(field.name(), &why, self.shared.on_wrong_type)
+    }
+
+    fn skip(&self, column: &str, why: &str, choice: OnProblem) -> Skipped {
+        Skipped {
+            message: format!("`{}` did not judge `{column}`: {why}", self.name()),
+            verdict_name: None,
+            column: Some(column.to_owned()),
+            fatal: choice == OnProblem::Fail,
+        }
     }
 }
 
@@ -98,47 +191,21 @@ impl<'a> Binder<'a> {
     }
 
     fn named(&mut self, column: &Column) -> Result<()> {
-        let (classifier, schema) = (self.classifier, self.schema);
-        let names = schema.fields().iter().map(|field| field.name().as_str());
-        match names::resolve(&column.name, names.clone()) {
-            Match::One(index) => {
-                let field = schema.field(index);
-                let column = Column { name: field.name().clone(), ..column.clone() };
-                if !self.add(index, &column)? {
-                    let (found, takes) =
-                        (value_type(field.data_type()), classifier.rule.family().takes());
-                    let found =
-                        if found.is_string() { "text".to_owned() } else { found.to_string() };
-                    let why = format!("the column is {found}, and the rule takes {takes}");
-                    self.skip(column, &why, classifier.shared.on_wrong_type);
+        let (classifier, mut column) = (self.classifier, column.clone());
+        let skipped = match classifier.find(self.schema, &column.name)? {
+            Ok(index) => {
+                let field = self.schema.field(index);
+                column.name.clone_from(field.name());
+                if self.add(index, &column)? {
+                    return Ok(());
                 }
+                classifier.wrong_type(field)
             }
-            Match::Missing => {
-                let mut why = "the table has no such column".to_owned();
-                if let Some(nearest) = names::nearest(&column.name, names) {
-                    why += &format!("; the nearest is `{nearest}`");
-                }
-                self.skip(column.clone(), &why, classifier.shared.on_missing_column);
-            }
-            Match::Ambiguous(found) => {
-                let found: Vec<_> =
-                    found.iter().map(|&at| schema.field(at).name().as_str()).collect();
-                let message = format!("`{}` could be `{}`", column.name, found.join("` or `"));
-                let error =
-                    Error::project(message).with_help("spell it as just one column is spelled");
-                return Err(classifier.blame(error.about(&column.name)));
-            }
-        }
+            Err(missing) => missing,
+        };
+        let verdict_name = Some(classifier.verdict_name(&column));
+        self.binding.skipped.push(Skipped { verdict_name, ..skipped });
         Ok(())
-    }
-
-    fn skip(&mut self, column: Column, why: &str, choice: OnProblem) {
-        self.binding.skipped.push(Skipped {
-            message: format!("`{}` did not judge `{}`: {why}", self.classifier.name(), column.name),
-            verdict_name: Some(self.classifier.verdict_name(&column)),
-            column: Some(column.name),
-            fatal: choice == OnProblem::Fail,
-        });
     }
 
     /// Binds a column, and says whether its type is supported.
@@ -150,7 +217,8 @@ impl<'a> Binder<'a> {
         let Some(kernel) = kernel else { return Ok(false) };
         self.binding.verdicts.push(BoundVerdict {
             name: self.classifier.verdict_name(column),
-            column_index: index,
+            inputs: vec![index],
+            is_supplied: false,
             column_name: column.name.clone(),
             value_type: value_type.clone(),
             caveat: kernel.caveat.as_ref().map(|why| {
@@ -188,7 +256,9 @@ struct About {
 /// A rule bound to one column. Threads can share it.
 pub struct BoundVerdict {
     name: String,
-    column_index: usize,
+    /// The positions of the columns that it reads: at least one.
+    inputs: Vec<usize>,
+    is_supplied: bool,
     column_name: String,
     value_type: DataType,
     caveat: Option<String>,
@@ -210,7 +280,19 @@ impl BoundVerdict {
 
     /// The judged column's position in the schema.
     pub fn column_index(&self) -> usize {
-        self.column_index
+        self.inputs[0]
+    }
+
+    /// That, and the positions of the other columns that a supplied verdict is about.
+    #[doc(hidden)]
+    pub fn column_indices(&self) -> &[usize] {
+        &self.inputs
+    }
+
+    /// Whether it comes from [`Classifier::bind_supplied`].
+    #[doc(hidden)]
+    pub fn is_supplied(&self) -> bool {
+        self.is_supplied
     }
 
     /// The judged column, as the table spells it.

@@ -5,6 +5,7 @@ use tablegate_core::{Error, Result};
 
 use crate::columns::{Column, Columns};
 use crate::family::Rule;
+use crate::family::relational::Test;
 
 const DEFAULT_PREFIX: &str = "@td.dq.";
 
@@ -87,7 +88,13 @@ impl Classifier {
         matches!(self.rule, Rule::ScaleCategorizer(_))
     }
 
-    /// The columns as the rule spells them, or `None` if it judges all that fit.
+    /// What the engine must find out, if a kernel cannot.
+    #[doc(hidden)]
+    pub fn test(&self) -> Option<&Test> {
+        self.rule.relational().map(|rule| &rule.test)
+    }
+
+    /// The columns as the rule spells them, or `None` if it judges all that fit or by a condition.
     pub fn column_names(&self) -> Option<Vec<&str>> {
         Some(self.shared.columns.0.as_ref()?.iter().map(|column| column.name.as_str()).collect())
     }
@@ -95,6 +102,9 @@ impl Classifier {
     /// The verdicts' full names, or `None` if it judges all columns that fit. Binding respells a
     /// column as its table does.
     pub fn verdict_names(&self) -> Option<Vec<String>> {
+        if self.test().is_some() {
+            return Some(vec![self.supplied_name(&self.column_names().unwrap_or_default())]);
+        }
         let columns = self.shared.columns.0.as_ref()?;
         Some(columns.iter().map(|column| self.verdict_name(column)).collect())
     }
@@ -102,7 +112,9 @@ impl Classifier {
     /// Checks all that can be checked with no schema.
     pub fn validate(&self) -> Result<()> {
         let mut errors = Vec::from_iter(self.rule.family().validate().err().into_iter().flatten());
-        if let Some(columns) = &self.shared.columns.0 {
+        if let Some(rule) = self.rule.relational() {
+            errors.extend(rule.key_faults(self.shared.columns.0.as_deref().unwrap_or_default()));
+        } else if let Some(columns) = &self.shared.columns.0 {
             if columns.is_empty() {
                 let help = "name a column, or leave it out to judge all that fit";
                 errors.push(invalid("column_names", "is empty").with_help(help));
@@ -121,6 +133,12 @@ impl Classifier {
             Some(given) => format!("{}{given}", self.prefix()),
             None => format!("{}{}_{suffix}", self.prefix(), column.name),
         }
+    }
+
+    /// The name of the one verdict on all these columns.
+    pub(crate) fn supplied_name(&self, columns: &[&str]) -> String {
+        let verdict = self.rule.relational().and_then(|rule| rule.name.clone());
+        self.verdict_name(&Column { name: columns.join("_"), verdict })
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {

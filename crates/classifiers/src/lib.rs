@@ -53,6 +53,9 @@ pub use family::length::HasLength;
 pub use family::pattern::{DoesNotMatch, Matches};
 pub use family::presence::{IsNan, IsNotNan, IsNotNull, IsNotNullNorNan, IsNull, IsNullOrNan};
 pub use family::range::{ClosedOn, IsBetween, IsNotBetween};
+#[doc(hidden)]
+pub use family::relational::Test;
+pub use family::relational::{IsUnique, References, Satisfies};
 pub use family::set::{IsIn, IsNotIn};
 pub use family::sign::{
     IsNegative, IsNegativeOrZero, IsNotZero, IsPositive, IsPositiveOrZero, IsZero,

@@ -19,15 +19,19 @@ use crate::family::custom::Call;
 use crate::family::length::Length;
 use crate::family::pattern::Pattern;
 use crate::family::range::Range;
+use crate::family::relational::{Relational, Test};
 use crate::family::set::Set;
 use crate::{Classifier, ClosedOn, Columns, Scale};
 
 /// The keys of a rule's map.
 fn keys(rule: &str) -> &'static [&'static str] {
-    macro_rules! shared_and {
+    macro_rules! before_shared {
         ($($own:literal),*) => {
-            &["column_names", $($own,)* "on_missing_column", "on_wrong_type", "on_wrong_value", "tags", "prefix"]
+            &[$($own,)* "on_missing_column", "on_wrong_type", "on_wrong_value", "tags", "prefix"]
         };
+    }
+    macro_rules! shared_and {
+        ($($own:literal),*) => { before_shared!("column_names" $(, $own)*) };
     }
     match rule {
         "is_between" | "is_not_between" => shared_and!("min_val", "max_val", "closed_on"),
@@ -35,6 +39,9 @@ fn keys(rule: &str) -> &'static [&'static str] {
         "matches" | "does_not_match" => shared_and!("pattern"),
         "has_length" => shared_and!("min_len", "max_len"),
         "scale_categorizer" => shared_and!("scale"),
+        "satisfies" => before_shared!("name", "condition"),
+        "is_unique" => shared_and!("name"),
+        "references" => before_shared!("column", "target_table", "target_column", "name"),
         "custom" => shared_and!("name", "settings"),
         _ => shared_and!(),
     }
@@ -64,12 +71,24 @@ struct Own {
     /// How the numbers are cut into bins.
     #[cfg_attr(feature = "schemars", schemars(with = "Scale"))]
     scale: Option<Box<Scale>>,
-    /// The name under which the classifier is registered.
+    /// The verdict's name; for `custom`, the name under which the classifier is registered.
     #[cfg_attr(feature = "schemars", schemars(required))]
     name: Option<String>,
     /// Anything, for the registered classifier to read.
     #[cfg_attr(feature = "schemars", schemars(default))]
     settings: serde_json::Value,
+    /// One SQL expression over the row's columns, such as `shipped >= ordered`.
+    #[cfg_attr(feature = "schemars", schemars(required))]
+    condition: Option<String>,
+    /// A column, or a list of them for a compound key.
+    #[cfg_attr(feature = "schemars", schemars(required))]
+    column: Option<Vec<String>>,
+    /// The table that must hold each key.
+    #[cfg_attr(feature = "schemars", schemars(required))]
+    target_table: Option<String>,
+    /// Its key, with as many parts as `column`.
+    #[cfg_attr(feature = "schemars", schemars(required))]
+    target_column: Option<Vec<String>>,
 }
 
 impl Own {
@@ -87,6 +106,19 @@ impl Own {
             "has_length" => Rule::HasLength(Length { min: self.min_len, max: self.max_len }),
             "scale_categorizer" => {
                 Rule::ScaleCategorizer(self.scale.ok_or_else(|| E::missing_field("scale"))?)
+            }
+            "satisfies" => Rule::Satisfies(Relational {
+                test: Test::Condition(self.condition.ok_or_else(|| E::missing_field("condition"))?),
+                name: Some(self.name.ok_or_else(|| E::missing_field("name"))?),
+            }),
+            "is_unique" => Rule::IsUnique(Relational { name: self.name, test: Test::Unique }),
+            "references" => {
+                self.column.ok_or_else(|| E::missing_field("column"))?;
+                let test = Test::Reference {
+                    table: self.target_table.ok_or_else(|| E::missing_field("target_table"))?,
+                    columns: self.target_column.ok_or_else(|| E::missing_field("target_column"))?,
+                };
+                Rule::References(Relational { name: self.name, test })
             }
             "custom" => {
                 let name = self.name.ok_or_else(|| E::missing_field("name"))?;
@@ -231,8 +263,15 @@ impl<'de> Visitor<'de> for SettingsOf {
                 "max_len" => own.max_len = map.next_value()?,
                 "scale" => own.scale = Some(map.next_value()?),
                 "name" => own.name = Some(map.next_value()?),
+                "condition" => own.condition = Some(map.next_value()?),
+                "column" => own.column = Some(map.next_value()?),
+                "target_table" => own.target_table = Some(map.next_value()?),
+                "target_column" => own.target_column = Some(map.next_value()?),
                 _ => own.settings = map.next_value()?,
             }
+        }
+        if let Some(key) = &own.column {
+            shared.columns = key.into();
         }
         Ok(Classifier { rule: own.into_rule(self.0)?, shared })
     }
@@ -250,8 +289,21 @@ impl Serialize for Settings<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Classifier { rule, shared } = self.0;
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("column_names", &shared.columns.0)?;
+        for key in keys(rule.key()).iter().filter(|key| ["column_names", "column"].contains(key)) {
+            map.serialize_entry(key, &shared.columns.0)?;
+        }
         match rule {
+            Rule::Satisfies(own) | Rule::IsUnique(own) | Rule::References(own) => {
+                own.name.iter().try_for_each(|name| map.serialize_entry("name", name))?;
+                match &own.test {
+                    Test::Condition(sql) => map.serialize_entry("condition", sql)?,
+                    Test::Unique => {}
+                    Test::Reference { table, columns } => {
+                        map.serialize_entry("target_table", table)?;
+                        map.serialize_entry("target_column", columns)?;
+                    }
+                }
+            }
             Rule::IsBetween(range) | Rule::IsNotBetween(range) => {
                 map.serialize_entry("min_val", &range.min)?;
                 map.serialize_entry("max_val", &range.max)?;

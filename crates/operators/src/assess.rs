@@ -60,15 +60,25 @@ impl Gate {
                 continue;
             }
             let (column, classifier) = (verdict.column_name(), verdict.classifier());
-            let cells = counted(counts.wrong_values(), "cell");
-            let message = format!("`{classifier}` could not evaluate {cells} of `{column}`");
+            let (unit, subject) = match verdict.is_supplied() {
+                true => ("row", format!("for `{}`", verdict.bare_name())),
+                false => ("cell", format!("of `{column}`")),
+            };
+            let wrong = counted(counts.wrong_values(), unit);
+            let message = format!("`{classifier}` could not evaluate {wrong} {subject}");
             if verdict.fails_on_wrong_value() {
                 let message = format!("{message}, and `on_wrong_value` is `fail`");
                 report.failures.push(self.failure(message, [at].into_iter(), examples));
             } else {
                 let mut warning = self.warning(&format!("{message}; the verdict there is null"));
-                warning.detail = examples.0.iter().flatten().flatten().next().cloned();
-                gated.warnings.push(warning.on_column(column));
+                let example = examples.0.iter().find(|cells| cells.iter().any(Option::is_some));
+                warning.detail = example.map(|cells| {
+                    Vec::from_iter(cells.iter().map(|it| it.as_deref().unwrap_or("null")))
+                        .join(", ")
+                });
+                // With no column, its detail is masked if any of the table's is.
+                warning.column = (verdict.column_indices().len() == 1).then(|| column.to_owned());
+                gated.warnings.push(warning);
             }
         }
 

@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tablegate_classifiers::{Classifier, Registry, Skipped};
+use tablegate_classifiers::{Binding, Classifier, Registry, Skipped};
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Failure, Result, Warning};
 
@@ -11,6 +11,8 @@ use crate::criteria::Question;
 use crate::gate::{Rows, Selection};
 use crate::summary::summary;
 use crate::{Bin, Criteria, DataQuality, Gate, Operator, Output, QualityColumns};
+
+type Bind<'a> = &'a mut dyn FnMut(&Classifier) -> Result<Binding>;
 
 /// The verdicts of one check: those that its operators can see.
 #[derive(Default)]
@@ -33,11 +35,25 @@ impl Gate {
     ///
     /// Each check's operators read only its own classifiers, and all see the rows as they came.
     /// Look at the [`warnings`](Self::warnings): they tell of the columns that will not be judged.
+    ///
+    /// `satisfies`, `is_unique` and `references` need the engine, and are an error here.
     pub fn bind(
         table: &str,
         schema: SchemaRef,
         checks: &[DataQuality],
         registry: &Registry,
+    ) -> Result<Self> {
+        Self::bind_by(table, schema.clone(), checks, &mut |rule| rule.bind(&schema, registry))
+    }
+
+    /// As [`bind`](Self::bind), with the caller to bind each classifier in turn. After the table's
+    /// columns, each batch must then have one of codes for each verdict that is supplied.
+    #[doc(hidden)]
+    pub fn bind_by(
+        table: &str,
+        schema: SchemaRef,
+        checks: &[DataQuality],
+        bind: Bind<'_>,
     ) -> Result<Self> {
         Error::all(checks.iter().filter_map(|check| match check.table() {
             other if other != table => {
@@ -62,8 +78,7 @@ impl Gate {
             stops: Vec::new(),
             mentioned: BTreeSet::new(),
         };
-        let errors: Vec<_> =
-            checks.iter().filter_map(|c| gate.add_check(c, registry).err()).collect();
+        let errors: Vec<_> = checks.iter().filter_map(|c| gate.add_check(c, bind).err()).collect();
         Error::all(errors.into_iter().chain(gate.name_clashes()))?;
 
         let enriched = &mut gate.outputs[0].verdicts;
@@ -73,20 +88,20 @@ impl Gate {
         Ok(gate)
     }
 
-    fn add_check(&mut self, check: &DataQuality, registry: &Registry) -> Result<()> {
+    fn add_check(&mut self, check: &DataQuality, bind: Bind<'_>) -> Result<()> {
         let mut scope = Scope { first: self.verdicts.len(), ..Scope::default() };
         let classifiers = check.classifiers().iter();
-        Error::all(classifiers.filter_map(|c| self.add_classifier(c, registry, &mut scope).err()))?;
+        Error::all(classifiers.filter_map(|c| self.add_classifier(c, bind, &mut scope).err()))?;
         Error::all(check.operators().iter().filter_map(|o| self.add_operator(o, &scope).err()))
     }
 
     fn add_classifier<'a>(
         &mut self,
         classifier: &'a Classifier,
-        registry: &Registry,
+        bind: Bind<'_>,
         scope: &mut Scope<'a>,
     ) -> Result<()> {
-        let binding = classifier.bind(&self.schema, registry)?;
+        let binding = bind(classifier)?;
         for skipped in binding.skipped {
             scope.skipped.extend(skipped.verdict_name.clone().map(|name| (name, classifier)));
             self.add_skipped(skipped);
@@ -215,6 +230,10 @@ impl Gate {
             } else {
                 return None;
             };
+            if verdict.is_supplied() {
+                let error = Error::project(message).with_help("give it another `name` or `prefix`");
+                return Some(error.about(verdict.classifier()));
+            }
             let help = format!(
                 "name it with a pair, `column_names: [[{column}, another_name]]`, or set `prefix`"
             );

@@ -105,27 +105,42 @@ impl Gate {
         !self.stops.is_empty()
     }
 
-    /// Each verdict column's name, with that of the column that it judges.
+    /// Each verdict column's name, with that of the column that it judges. One that judges several
+    /// together comes once for each.
     pub fn verdict_inputs(&self) -> Vec<(String, String)> {
-        self.verdicts.iter().map(|v| (v.name().to_owned(), v.column_name().to_owned())).collect()
+        let pairs = self.verdicts.iter().flat_map(|verdict| {
+            let columns = verdict.column_indices().iter().map(|&at| self.schema.field(at).name());
+            columns.map(|column| (verdict.name().to_owned(), column.clone()))
+        });
+        pairs.collect()
     }
 
     /// The columns that decide which rows an output holds, in the table's order.
     pub fn selection_inputs(&self, table: &str) -> Vec<String> {
+        self.columns_of(self.deciding(table))
+    }
+
+    /// The names of the verdicts that decide which rows an output holds.
+    #[doc(hidden)]
+    pub fn selection_verdicts(&self, table: &str) -> Vec<&str> {
+        self.deciding(table).map(|at| self.verdicts[at].name()).collect()
+    }
+
+    fn deciding(&self, table: &str) -> impl Iterator<Item = usize> {
         let rows = self.outputs.iter().find(|output| output.table == table).map(|found| found.rows);
         let deciding: Vec<_> = match rows {
             Some(Rows::Kept) => self.filters().collect(),
             Some(Rows::Selected(selection)) => vec![selection],
             _ => Vec::new(),
         };
-        self.columns_of(deciding.iter().flat_map(|at| &self.selections[*at].verdicts).copied())
+        deciding.into_iter().flat_map(|at| &self.selections[at].verdicts).copied()
     }
 
     /// The positions of the columns that the checks need, in order. A gate bound to only these
     /// gives the same counts, warnings and failures, but for the other columns of its samples.
     pub fn columns_judged(&self) -> Vec<usize> {
         let mut columns = self.mentioned.clone();
-        columns.extend(self.verdicts.iter().map(BoundVerdict::column_index));
+        columns.extend(self.verdicts.iter().flat_map(BoundVerdict::column_indices));
         columns.into_iter().collect()
     }
 
@@ -135,7 +150,8 @@ impl Gate {
     }
 
     pub(crate) fn columns_of(&self, verdicts: impl Iterator<Item = usize>) -> Vec<String> {
-        let columns: BTreeSet<_> = verdicts.map(|at| self.verdicts[at].column_index()).collect();
-        columns.into_iter().map(|column| self.schema.field(column).name().clone()).collect()
+        let columns: BTreeSet<_> =
+            verdicts.flat_map(|at| self.verdicts[at].column_indices()).collect();
+        columns.into_iter().map(|&column| self.schema.field(column).name().clone()).collect()
     }
 }

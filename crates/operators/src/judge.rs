@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray};
@@ -45,7 +46,7 @@ impl Judged {
 
 /// A batch with its verdicts and selections, from which any output's rows can be cut.
 pub(crate) struct Marked<'a> {
-    batch: &'a RecordBatch,
+    batch: Cow<'a, RecordBatch>,
     verdicts: Vec<Verdicts>,
     selected: Vec<BooleanBuffer>,
     kept: BooleanBuffer,
@@ -80,16 +81,23 @@ impl Gate {
     /// Runs the classifiers and criteria, and counts. No row is copied.
     pub(crate) fn mark<'a>(&self, batch: &'a RecordBatch, tally: &mut Tally) -> Result<Marked<'a>> {
         self.check_columns(batch)?;
-        let rows = batch.num_rows();
+        let (rows, width) = (batch.num_rows(), self.schema.fields().len());
+        let mut supplied = batch.columns()[width..].iter();
+        let own = match supplied.len() {
+            0 => Cow::Borrowed(batch),
+            _ => Cow::Owned(batch.project(&Vec::from_iter(0..width)).map_err(|e| self.error(e))?),
+        };
+        let batch = &*own;
         let mut verdicts = Vec::with_capacity(self.verdicts.len());
         for (verdict, (counts, examples)) in self.verdicts.iter().zip(&mut tally.verdicts) {
-            let column = verdict.column_index();
-            let judged = verdict.judge(batch.column(column).as_ref())?;
+            let codes = verdict.is_supplied().then(|| supplied.next()).flatten();
+            let judged = verdict.judge(codes.unwrap_or(batch.column(verdict.column_index())))?;
             counts.add(&judged);
             match judged.wrong_values() {
                 Some(wrong) if verdict.fails_on_wrong_value() => examples.add(batch, wrong),
                 Some(wrong) => {
-                    examples.add(&batch.project(&[column]).map_err(|e| self.error(e))?, wrong);
+                    let cells = batch.project(verdict.column_indices());
+                    examples.add(&cells.map_err(|cause| self.error(cause))?, wrong);
                 }
                 None => {}
             }
@@ -109,7 +117,7 @@ impl Gate {
             .fold(BooleanBuffer::new_set(rows), |kept, filter| &kept & &!&selected[filter]);
         tally.rows_in += rows as u64;
         tally.rows_out += kept.count_set_bits() as u64;
-        Ok(Marked { batch, verdicts, selected, kept })
+        Ok(Marked { batch: own, verdicts, selected, kept })
     }
 
     /// Columns go by position, so a batch in another order would be judged by the wrong rules.
@@ -118,10 +126,11 @@ impl Gate {
         let misplaced = |(found, bound): &(&FieldRef, &FieldRef)| {
             found.name() != bound.name() && self.schema.column_with_name(found.name()).is_some()
         };
+        let width = bound.len() + self.verdicts.iter().filter(|it| it.is_supplied()).count();
         let fault = match found.iter().zip(bound).find(misplaced) {
             Some((found, bound)) => format!("`{}` in place of `{}`", found.name(), bound.name()),
-            None if found.len() == bound.len() => return Ok(()),
-            None => format!("{} columns instead of {}", found.len(), bound.len()),
+            None if found.len() == width => return Ok(()),
+            None => format!("{} columns instead of {width}", found.len()),
         };
         Err(Error::compute(format!("a batch of `{}` has {fault}", self.table())))
     }

@@ -6,6 +6,7 @@ pub(crate) mod length;
 pub(crate) mod pattern;
 pub(crate) mod presence;
 pub(crate) mod range;
+pub(crate) mod relational;
 pub(crate) mod set;
 pub(crate) mod sign;
 pub(crate) mod truth;
@@ -79,6 +80,15 @@ macro_rules! rules {
     };
 }
 
+impl Rule {
+    pub(crate) fn relational(&self) -> Option<&relational::Relational> {
+        match self {
+            Self::Satisfies(rule) | Self::IsUnique(rule) | Self::References(rule) => Some(rule),
+            _ => None,
+        }
+    }
+}
+
 rules! {
     "is_null" IsNull => &Presence::Null, false;
     "is_not_null" IsNotNull => &Presence::Null, true;
@@ -102,5 +112,8 @@ rules! {
     "does_not_match" DoesNotMatch(pattern: pattern::Pattern) => pattern, true;
     "has_length" HasLength(length: length::Length) => length, false;
     "scale_categorizer" ScaleCategorizer(scale: Box<Scale>) => &**scale, false;
+    "satisfies" Satisfies(rule: relational::Relational) => rule, false;
+    "is_unique" IsUnique(rule: relational::Relational) => rule, false;
+    "references" References(rule: relational::Relational) => rule, false;
     "custom" Custom(call: custom::Call) => call, false;
 }

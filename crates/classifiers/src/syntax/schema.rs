@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Own, keys};
 use crate::classifier::Shared;
@@ -21,7 +21,19 @@ impl JsonSchema for Classifier {
         let columns = generator.subschema_for::<Vec<Column>>();
         let rules = Rule::KEYS.iter().zip(Rule::DOCS).map(|(&rule, doc)| {
             let mut settings = settings(keys(rule), &own, &shared);
-            if settings.get("required") == Some(&Value::Array(Vec::new())) {
+            if rule == "references" {
+                settings
+                    .insert("required".into(), json!(["column", "target_table", "target_column"]));
+            } else if rule == "is_unique" {
+                let key = json!({
+                    "description": "The columns that make the key together.",
+                    "type": "array",
+                    "items": {"type": "string"},
+                });
+                settings.ensure_object()["properties"]["column_names"] = key.clone();
+                settings.insert("required".into(), json!(["column_names"]));
+                settings = json_schema!({"anyOf": [settings, key]});
+            } else if settings.get("required") == Some(&Value::Array(Vec::new())) {
                 settings = json_schema!({"anyOf": [settings, columns]});
             }
             json_schema!({

@@ -54,6 +54,15 @@ fn a_file_and_a_builder_make_the_same_value_and_it_survives_json() {
             json!({"custom": {"name": "luhn", "column_names": ["a"], "settings": {"digits": 16}}}),
             Custom::new("luhn", ["a"]).settings(json!({"digits": 16})).into(),
         ),
+        (
+            json!({"satisfies": {"name": "n", "condition": "a < b", "tags": ["t"]}}),
+            Satisfies::new("n", "a < b").tag("t").into(),
+        ),
+        (json!({"is_unique": ["a", "b"]}), IsUnique::new(["a", "b"]).into()),
+        (
+            json!({"references": {"column": ["a"], "target_table": "t", "target_column": ["b"], "name": "n"}}),
+            References::new(["a"], "t", ["b"]).name("n").into(),
+        ),
     ];
     for (file, built) in cases {
         assert_eq!(read(&file), Ok(built.clone()));
@@ -68,6 +77,9 @@ fn a_wrong_shape_is_refused() {
         (json!({"is_betwen": {}}), "unknown variant `is_betwen`"),
         (json!({"is_positive": {"min_val": 1}}), "unknown field `min_val`"),
         (json!({"is_in": ["a"]}), "missing field `values`"),
+        (json!({"satisfies": {"condition": "a"}}), "missing field `name`"),
+        (json!({"satisfies": {"column_names": ["a"]}}), "unknown field `column_names`"),
+        (json!({"references": ["a"]}), "missing field `column`"),
         (json!({"is_null": [["a", "b", "c"]]}), "a pair [column, verdict column]"),
         (json!({"is_null": [1.5]}), "must be in quotes"),
         (json!({"is_null": {"on_wrong_type": "warn"}}), "unknown variant `warn`"),

@@ -254,3 +254,15 @@ fn a_cell_that_cannot_be_evaluated_warns_or_fails() {
         json!([["s"], [["1", "-1.0", "many"]]])
     );
 }
+
+#[test]
+fn a_rule_that_needs_the_engine_is_refused_and_never_skipped() {
+    for rule in [
+        json!({"satisfies": {"name": "ok", "condition": "x > 0"}}),
+        json!({"is_unique": ["absent"]}),
+        json!({"references": {"column": ["id"], "target_table": "u", "target_column": ["id"]}}),
+    ] {
+        let error = bind(&sample(), &[check(json!([rule]), json!([{"summary": {}}]))]).unwrap_err();
+        assert!(error.message().ends_with("needs a query engine to judge a row"), "{error}");
+    }
+}
