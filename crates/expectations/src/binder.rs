@@ -1,6 +1,6 @@
 //! What a rule is given to compile itself with.
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_core::{Error, ExpectationResult, Result};
 
@@ -26,17 +26,7 @@ impl Operand {
     /// A column's name wins. What names no column is an expression, if it reads one.
     pub(crate) fn new(text: &str, table: &Table, calendar: &Calendar) -> Result<Self> {
         if table.has(text) {
-            let field = table.field(text)?;
-            let (label, data_type) = (field.name().clone(), field.data_type().clone());
-            let plain = match (&data_type, unpacked(&data_type)) {
-                (DataType::Dictionary(..), values) if values.is_string() => data_type.clone(),
-                (_, DataType::Null) => DataType::Utf8View,
-                (_, DataType::Date64) => DataType::Date32,
-                (_, values) => values.clone(),
-            };
-            let column =
-                Self { sql: sql::name(&label), data_type, columns: vec![label.clone()], label };
-            return Ok(column.cast(&plain));
+            return table.field(text).map(Self::column);
         }
         let mut scope = Scope::new(calendar, Some(table), None);
         // Brackets mean a call, unless the table has such names as `Amount (EUR)`.
@@ -52,6 +42,17 @@ impl Operand {
             Err(error) if is_call || !scope.columns.is_empty() => Err(about(error, text)),
             _ => Err(missing),
         }
+    }
+
+    pub(crate) fn column(field: &Field) -> Self {
+        let (label, data_type) = (field.name().clone(), field.data_type().clone());
+        let plain = match (&data_type, unpacked(&data_type)) {
+            (DataType::Dictionary(..), values) if values.is_string() => data_type.clone(),
+            (_, DataType::Null) => DataType::Utf8View,
+            (_, DataType::Date64) => DataType::Date32,
+            (_, values) => values.clone(),
+        };
+        Self { sql: sql::name(&label), data_type, columns: vec![label.clone()], label }.cast(&plain)
     }
 
     pub(crate) fn kind(&self) -> Kind {

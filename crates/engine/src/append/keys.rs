@@ -29,8 +29,18 @@ impl RowKeys {
     }
 
     pub(crate) fn add(&mut self, table: &Content, options: &Options) -> Result<()> {
-        self.each(table, options, |keys, row| keys.contains(row) || keys.insert(row.into()))
-            .map(drop)
+        let mut table = table.clone();
+        table.schema = self.schema.clone();
+        table.rows_from(0, options)?.try_for_each(|batch| self.add_batch(&batch?))
+    }
+
+    pub(crate) fn add_batch(&mut self, batch: &RecordBatch) -> Result<()> {
+        for row in &self.rows(batch)? {
+            if !self.keys.contains(row.data()) {
+                self.keys.insert(row.data().into());
+            }
+        }
+        Ok(())
     }
 
     /// A bit for each row of a table: whether the set lacks it.

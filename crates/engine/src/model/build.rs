@@ -22,6 +22,7 @@ impl<'a> Model<'a> {
         let mut builder = Builder { model, errors: Vec::new(), wrong: HashSet::new() };
         builder.declare_all();
         builder.plan_all();
+        builder.add_targets();
         builder.sort();
         builder.check_keeping();
         builder.add_expectations(calendar);

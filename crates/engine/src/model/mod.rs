@@ -6,6 +6,7 @@ mod expectations;
 mod keeping;
 mod scope;
 mod steps;
+mod targets;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -42,6 +43,8 @@ pub(crate) struct Step<'a> {
     /// `None` when it is wrong in a way that has been reported.
     pub(crate) work: Option<Work<'a>>,
     pub(crate) inputs: Vec<String>,
+    /// The tables of other steps that its classifiers look in.
+    pub(crate) targets: Vec<String>,
     /// The tables that it makes, without those that their operators derive.
     pub(crate) outputs: Vec<String>,
     pub(crate) module: usize,
@@ -98,6 +101,16 @@ pub(crate) struct Outlet<'a> {
 }
 
 impl Step<'_> {
+    /// Every table of another step that it reads.
+    pub(crate) fn needs(&self) -> impl Iterator<Item = &String> {
+        self.inputs.iter().chain(self.targets.iter().filter(|it| !self.inputs.contains(it)))
+    }
+
+    /// The tables whose new rows call for it to be run again. A stream goes by its own rows alone.
+    fn triggers(&self) -> impl Iterator<Item = &String> {
+        self.needs().filter(|_| !self.is_stream())
+    }
+
     pub(crate) fn is_stream(&self) -> bool {
         matches!(self.work, Some(Work::Files { watched: true, .. } | Work::Publisher(_)))
     }
@@ -146,7 +159,7 @@ impl Model<'_> {
     pub(crate) fn streamed(&self) -> HashSet<String> {
         let mut streamed = HashSet::new();
         for step in &self.steps {
-            if step.is_stream() || step.inputs.iter().any(|input| streamed.contains(input)) {
+            if step.is_stream() || step.needs().any(|input| streamed.contains(input)) {
                 streamed.extend(self.written_by(step));
             }
         }
@@ -155,7 +168,7 @@ impl Model<'_> {
 
     /// The steps whose tables a step reads.
     fn sources<'s>(&'s self, step: &'s Step<'_>) -> impl Iterator<Item = usize> + 's {
-        step.inputs.iter().filter_map(|input| self.tables.get(input)?.step)
+        step.needs().filter_map(|input| self.tables.get(input)?.step)
     }
 }
 

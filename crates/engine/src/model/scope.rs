@@ -48,11 +48,13 @@ impl Scope {
     /// The tables that its steps and expectations read, and the external ones that its subscribers do.
     pub(crate) fn tables_read<'m>(&'m self, model: &'m Model<'_>) -> impl Iterator<Item = &'m str> {
         let of_steps = self.steps().flat_map(|at| &model.steps[at].inputs);
+        let made = self.steps().flat_map(|at| &model.steps[at].outputs);
         let expectations = model.expectations.iter().filter(|it| self.has_expectation(model, it));
         let delivered =
             model.outlets.iter().filter(|it| self.has_outlet(model, it)).flat_map(|it| &it.tables);
         let delivered = delivered.filter(|table| model.is_external(table));
-        of_steps.chain(expectations.flat_map(|it| &it.tables)).chain(delivered).map(String::as_str)
+        let read = of_steps.chain(expectations.flat_map(|it| &it.tables)).chain(delivered);
+        read.map(String::as_str).chain(made.flat_map(|table| model.targets(table)))
     }
 
     fn add(&mut self, model: &Model<'_>, target: &str) -> Result<()> {
@@ -103,10 +105,7 @@ impl Scope {
     /// Leaves out each step that reads a table for which `awaited` holds, and all that reads that.
     pub(crate) fn postpone(&mut self, model: &Model<'_>, awaited: impl Fn(&str) -> bool) {
         let waits = |at: usize| {
-            model.steps[at]
-                .inputs
-                .iter()
-                .any(|input| !self.has_table(model, input) && awaited(input))
+            model.steps[at].triggers().any(|input| !self.has_table(model, input) && awaited(input))
         };
         readers(model, waits).into_iter().for_each(|at| self.steps[at] = false);
     }
@@ -140,7 +139,8 @@ impl Scope {
 fn readers(model: &Model<'_>, start: impl Fn(usize) -> bool) -> BTreeSet<usize> {
     let mut reached = BTreeSet::new();
     for (at, step) in model.steps.iter().enumerate() {
-        if start(at) || model.sources(step).any(|source| reached.contains(&source)) {
+        let mut sources = step.triggers().filter_map(|table| model.tables.get(table)?.step);
+        if start(at) || sources.any(|source| reached.contains(&source)) {
             reached.insert(at);
         }
     }

@@ -66,6 +66,7 @@ impl<'a> Builder<'a> {
             self.model.steps.push(Step {
                 work,
                 inputs: inputs.unwrap_or_default(),
+                targets: Vec::new(),
                 outputs,
                 module,
             });
@@ -81,6 +82,7 @@ impl<'a> Builder<'a> {
                 self.model.steps.push(Step {
                     work,
                     inputs: inputs.unwrap_or_default(),
+                    targets: Vec::new(),
                     outputs,
                     module: at,
                 });

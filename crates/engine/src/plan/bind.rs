@@ -7,21 +7,20 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef}
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::{Error, Result, Warning};
-use tablegate_operators::{Gate, Output};
+use tablegate_operators::{DataQuality, Operator, Output};
 
 use super::make::DESCRIPTION;
-use super::{Context, Made, Projection, Rows};
-use crate::append::RUN_ID;
+use super::{BoundGate, Context, Made, Projection, Rows};
 use crate::model::Role;
 use crate::project::Column;
-use crate::sql::Relation;
+use crate::sql::{Relation, Session};
 
 pub(crate) struct Bound {
-    pub(crate) gate: Gate,
+    pub(crate) gate: BoundGate,
     /// What the gate reads: the made columns that are not deleted, with their descriptions.
     pub(crate) input: Projection,
     /// Gates with no checks, for the tables of bad records and of bad files.
-    pub(crate) aside: Vec<(Role, Gate)>,
+    pub(crate) aside: Vec<(Role, BoundGate)>,
 }
 
 impl Bound {
@@ -30,7 +29,7 @@ impl Bound {
         self.gate.outputs().iter().chain(self.aside.iter().flat_map(|(_, gate)| gate.outputs()))
     }
 
-    pub(crate) fn aside(&self, role: Role) -> Option<&Gate> {
+    pub(crate) fn aside(&self, role: Role) -> Option<&BoundGate> {
         self.aside.iter().find(|(own, _)| *own == role).map(|(_, gate)| gate)
     }
 
@@ -81,7 +80,7 @@ pub(crate) fn bad_file_schema() -> SchemaRef {
 }
 
 impl Context<'_> {
-    pub(crate) fn bind(&self, made: &Made) -> Result<Bound> {
+    pub(crate) fn bind(&self, made: &Made, session: &Session) -> Result<Bound> {
         let (table, declared) = (made.table.as_str(), &self.model.tables[&made.table]);
         let input = self.input(made).map_err(|error| declared.spot.locate(error))?;
         for column in &declared.keeping.replace_by {
@@ -93,10 +92,20 @@ impl Context<'_> {
                     .locate(error.with_nearest(column, names(&input.schema))));
             }
         }
-        let gate = Gate::bind(table, input.schema.clone(), &declared.checks, &self.registry);
-        let gate = gate
-            .and_then(|gate| self.stamped(gate))
-            .map_err(|error| declared.spot.key("classifiers").locate(error))?;
+        let gate = self.gate(table, input.schema.clone(), session);
+        let gate = gate.map_err(|error| declared.spot.key("classifiers").locate(error))?;
+        if gate.has_unique_key() && !declared.keeping.replace_by.is_empty() {
+            let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
+            // Which committed rows go would depend on the verdicts, and the verdicts on those.
+            if operators
+                .any(|it| matches!(it, Operator::Filter(_)) && it.derived_table(table).is_none())
+            {
+                let error = Error::project(format!(
+                    "`{table}` has `is_unique` and `replace_by`, so each `filter` needs a `to_table`"
+                ));
+                return Err(declared.spot.key("operators").locate(error.about("filter")));
+            }
+        }
         let mut aside = Vec::new();
         for (name, role) in declared.derived.iter().map(|name| (name, self.model.tables[name].role))
         {
@@ -105,23 +114,9 @@ impl Context<'_> {
                 Role::BadFiles => bad_file_schema(),
                 _ => continue,
             };
-            aside.push((role, self.stamped(Gate::bind(name, schema, &[], &self.registry)?)?));
+            aside.push((role, self.gate(name, schema, session)?));
         }
         Ok(Bound { gate, input, aside })
-    }
-
-    /// Adds the run's id to each output that is an appended quarantine or summary.
-    pub(crate) fn stamped(&self, gate: Gate) -> Result<Gate> {
-        let tables = gate.outputs().iter().map(|output| output.table().to_owned());
-        let stamped = tables.filter(|table| {
-            let table = &self.model.tables[table];
-            table.keeping.appends()
-                && matches!(table.role, Role::Quarantine | Role::Summary | Role::BadRecords)
-        });
-        stamped
-            .collect::<Vec<_>>()
-            .iter()
-            .try_fold(gate, |gate, table| gate.with_constant(table, RUN_ID, self.stamp.id()))
     }
 
     /// The made columns in the table's order and spelling, with any that it has lost.

@@ -133,7 +133,7 @@ impl<'a> Context<'a> {
         history: &History,
     ) -> Result<Suite> {
         let suite = session.block_on(Box::pin(Suite::bind(
-            session.context()?,
+            &session.for_checks()?,
             checks,
             &self.calendar,
             history,

@@ -62,8 +62,19 @@ impl Context<'_> {
 
         let own = |column: &str| Source { table: made.table.clone(), column: column.to_owned() };
         let verdicts = bound.gate.verdict_inputs();
-        let judged: HashMap<_, _> =
-            verdicts.iter().map(|(verdict, column)| (verdict.as_str(), column)).collect();
+        let looked_in: Vec<_> = (bound.gate.keys())
+            .filter_map(|key| Some((key.verdict.as_str(), key.target.as_ref()?)))
+            .flat_map(|(verdict, (table, columns))| {
+                let source =
+                    |column: &String| Source { table: table.clone(), column: column.clone() };
+                columns.iter().map(move |column| (verdict, source(column)))
+            })
+            .collect();
+        let mut judged = HashMap::<_, BTreeSet<_>>::new();
+        let sources = verdicts.iter().map(|(verdict, column)| (verdict.as_str(), own(column)));
+        for (verdict, source) in sources.chain(looked_in.iter().cloned()) {
+            judged.entry(verdict).or_default().insert(source);
+        }
         let data: HashMap<_, _> = names(&bound.input.schema).zip(&bound.input.columns).collect();
         let direct = |column: &str| match (declared.role, judged.get(column), data.get(column)) {
             (Role::BadRecords, ..) if column == "text" => {
@@ -72,7 +83,7 @@ impl Context<'_> {
             (Role::Summary | Role::BadRecords | Role::BadFiles, ..) | (_, None, None) => {
                 BTreeSet::new()
             }
-            (_, Some(judged), _) => BTreeSet::from([own(judged)]),
+            (_, Some(judged), _) => judged.clone(),
             (Role::Own, _, Some(at)) => {
                 at.and_then(|at| made.lineage.direct.get(at)).cloned().unwrap_or_default()
             }
@@ -95,15 +106,22 @@ impl Context<'_> {
         record.external = self.model.is_external(name);
         record.opaque = declared.role == Role::Own && made.lineage.opaque;
         record.indirect = match declared.role {
-            Role::Summary => verdicts.iter().map(|(_, column)| own(column)).collect(),
+            Role::Summary => judged.values().flatten().cloned().collect(),
             _ => bound.gate.selection_inputs(name).iter().map(|column| own(column)).collect(),
         };
+        let deciding = bound.gate.selection_verdicts(name);
+        let deciding = looked_in.iter().filter(|(it, _)| record.opaque || deciding.contains(it));
+        record.indirect.extend(deciding.map(|(_, source)| source.clone()));
         if declared.role == Role::Own {
             record.indirect.extend(made.lineage.indirect.iter().cloned());
             record.extractors.retain(|extractor| extractor.flags.deleted);
             record.extractors.extend(made.lineage.extractors.iter().cloned());
             if matches!(made.rows, Rows::Features(_)) {
                 record.reads.clear();
+            }
+            // An opaque table would take the tags of every column of a table that it reads.
+            if !record.opaque {
+                record.reads.extend(self.model.targets(name).map(str::to_owned));
             }
         }
         if let Some(earlier) = self.ledger(name).and(self.stored.get(name)) {

@@ -28,6 +28,17 @@ pub(crate) enum Rows {
     Batches(Batches),
 }
 
+impl Rows {
+    /// Whether a cluster's executors can read them.
+    pub(crate) fn are_portable(&self) -> bool {
+        match self {
+            Self::Files(files) => files.is_portable(),
+            Self::Frame(_) | Self::Features(_) => true,
+            Self::Batches(_) => false,
+        }
+    }
+}
+
 pub(crate) struct Made {
     pub(crate) table: String,
     pub(crate) rows: Rows,
@@ -193,6 +204,13 @@ impl Context<'_> {
                 if read_rows || foreign {
                     made.lineage = Traced { opaque: true, ..Traced::default() };
                 }
+                // Executors have only the run's own tables.
+                if let (Rows::Frame(frame), true) =
+                    (&made.rows, foreign && self.options.cluster.is_some())
+                {
+                    made.rows =
+                        Rows::Batches(session.prepare_here(frame.as_ref().clone())?.into_batches());
+                }
                 Ok(made)
             }
             Produced::Batches(schema, batches) => {
@@ -200,7 +218,9 @@ impl Context<'_> {
                 Ok(Made { table: table.clone(), rows: Rows::Batches(batches), schema, lineage })
             }
         };
-        step.outputs.iter().zip(outputs).map(made).collect()
+        let mut outputs: Vec<_> = function.outputs.iter().zip(outputs).collect();
+        outputs.sort_by_key(|(table, _)| step.outputs.iter().position(|it| it == *table));
+        outputs.into_iter().map(made).collect()
     }
 }
 

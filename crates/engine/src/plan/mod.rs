@@ -10,6 +10,7 @@ mod kept;
 mod make;
 mod outliers;
 mod projection;
+mod recipe;
 mod survey;
 
 use serde::Serialize;
@@ -23,6 +24,7 @@ pub(crate) use files::Files;
 pub(crate) use intake::{Intake, Memory, whole_files};
 pub(crate) use make::{Made, Rows, schema_of};
 pub(crate) use projection::Projection;
+pub(crate) use recipe::{BoundGate, Recipe};
 pub(crate) use survey::{Purpose, Survey};
 
 use crate::{Options, Project};
@@ -56,6 +58,8 @@ pub struct PlannedTable {
     pub origin: &'static str,
     /// The tables that it reads.
     pub inputs: Vec<String>,
+    /// Whether it is first copied to Parquet, because a cluster's executors cannot read it.
+    pub staged: bool,
     /// Its verdict columns.
     pub verdicts: Vec<PlannedVerdict>,
     /// Its operators.
@@ -68,8 +72,10 @@ pub struct PlannedTable {
 pub struct PlannedVerdict {
     /// Its name.
     pub name: String,
-    /// The column that it judges.
+    /// The column that it judges, or the first of them.
     pub column_name: String,
+    /// All the columns that it judges.
+    pub columns: Vec<String>,
 }
 
 /// An operator of a [`PlannedTable`].

@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tablegate_core::Error;
 
+use crate::relational::unnamed;
 use crate::sql::Batches;
 
 /// The columns that a gate reads, picked from those that a step makes.
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Projection {
     pub(crate) schema: SchemaRef,
     /// The position of each among the made columns; `None` for a lost column, which is all null.
@@ -31,6 +33,15 @@ impl Projection {
             schema: self.schema.clone(),
             columns: self.columns.iter().map(|at| at.and_then(|_| next.next())).collect(),
         }
+    }
+
+    /// As [`after_read`](Self::after_read), and then the marks of so many keys.
+    pub(crate) fn with_marks(&self, keys: usize) -> Self {
+        let Self { schema, mut columns } = self.after_read();
+        columns.extend((self.read().len()..).take(keys).map(Some));
+        let marks = std::iter::repeat_n(unnamed(DataType::Boolean), keys);
+        let fields: Vec<_> = schema.fields().iter().cloned().chain(marks).collect();
+        Self { schema: Schema::new(fields).into(), columns }
     }
 
     /// Only its columns at these positions.

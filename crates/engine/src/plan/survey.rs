@@ -128,7 +128,7 @@ impl<'a> Walk<'a> {
         let (model, read) = (&context.model, context.tables_read());
         for (at, step) in model.steps.iter().enumerate() {
             if let Err(error) = walk.step(step, context.scope.has_step(at)) {
-                let tables = step.inputs.iter().chain(&step.outputs).cloned().collect();
+                let tables = step.needs().chain(&step.outputs).cloned().collect();
                 walk.faults.push(Fault { error, tables });
             }
         }
@@ -152,7 +152,7 @@ impl<'a> Walk<'a> {
         let mut doubted: BTreeSet<_> = faults.flat_map(|fault| fault.tables.clone()).collect();
         for step in self.context.model.steps.iter().rev() {
             if self.context.model.written_by(step).iter().any(|table| doubted.contains(table)) {
-                doubted.extend(step.inputs.iter().chain(&step.outputs).cloned());
+                doubted.extend(step.needs().chain(&step.outputs).cloned());
             }
         }
         doubted
@@ -161,6 +161,7 @@ impl<'a> Walk<'a> {
     fn step(&mut self, step: &Step<'_>, covered: bool) -> Result<()> {
         let context = self.context;
         let written = context.model.written_by(step);
+        let needs: Vec<_> = step.needs().cloned().collect();
         for name in &written {
             let declared = Record::declared(&context.model.tables[name], &step.inputs);
             let stored = context.stored.get(name).cloned();
@@ -172,8 +173,7 @@ impl<'a> Walk<'a> {
         if covered {
             let spot = step.outputs.first().map(|table| &context.model.tables[table].spot);
             Error::all(
-                self.never_committed(&step.inputs)
-                    .map(|error| error.at(spot.and_then(|it| it.place()))),
+                self.never_committed(&needs).map(|error| error.at(spot.and_then(|it| it.place()))),
             )?;
         }
         if !covered && written.iter().all(|name| context.stored.contains_key(name)) {
@@ -240,7 +240,7 @@ impl<'a> Walk<'a> {
     fn make(&mut self, step: &Step<'_>, work: &Work<'_>, covered: bool) -> Result<()> {
         let context = self.context;
         for made in context.make(step, work, &self.session, &mut self.files)? {
-            let bound = context.bind(&made)?;
+            let bound = context.bind(&made, &self.session)?;
             let records = context.records(step, &made, &bound)?;
             for output in bound.outputs() {
                 self.session.register(
@@ -254,12 +254,9 @@ impl<'a> Walk<'a> {
             }
             if covered {
                 self.warnings.extend(bound.warnings(&made.table, &made.rows));
-                self.tables.push(self.planned(
-                    step,
-                    work,
-                    &made.table,
-                    bound.gate.verdict_inputs(),
-                ));
+                let planned = self.planned(step, work, &made.table, bound.gate.verdict_inputs());
+                let staged = context.options.cluster.is_some() && !made.rows.are_portable();
+                self.tables.push(PlannedTable { staged, ..planned });
             }
             for (name, mut record) in records {
                 if let Some(stored) =
@@ -293,10 +290,15 @@ impl<'a> Walk<'a> {
                 Work::Features { .. } => "featureset",
                 Work::Function(_) => "function",
             },
-            inputs: step.inputs.clone(),
+            inputs: step.needs().cloned().collect(),
+            staged: self.context.options.cluster.is_some() && matches!(work, Work::Function(_)),
             verdicts: verdicts
-                .into_iter()
-                .map(|(name, column_name)| PlannedVerdict { name, column_name })
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|pairs| PlannedVerdict {
+                    name: pairs[0].0.clone(),
+                    column_name: pairs[0].1.clone(),
+                    columns: pairs.iter().map(|(_, column)| column.clone()).collect(),
+                })
                 .collect(),
             operators: operators
                 .map(|it| PlannedOperator { name: it.name(), table: it.derived_table(table) })

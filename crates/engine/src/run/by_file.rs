@@ -12,7 +12,7 @@ use super::gate::{Gating, Part, merged};
 use super::keep::Change;
 use crate::append::TakenFile;
 use crate::model::Role;
-use crate::plan::{Bound, Context, Intake, Projection, Rows, bad_file_schema};
+use crate::plan::{Bound, Context, Intake, bad_file_schema};
 
 impl Context<'_> {
     pub(super) fn gate_by_file(
@@ -50,6 +50,12 @@ impl Context<'_> {
                     if let Some(batch) = batch {
                         batch.memory.refused.lock().insert(arrival.fingerprint.clone());
                     }
+                    // Its keys have counted against later files, and its earlier rows have not.
+                    let has_misled = at + 1 < parts.len() || at > 0 && arrival.replaces.is_some();
+                    if has_misled && gate.has_unique_key() {
+                        intake.refused.lock().push((name.to_owned(), error.clone()));
+                        return Err(error);
+                    }
                     bad.push((name, error));
                     continue;
                 }
@@ -66,7 +72,7 @@ impl Context<'_> {
             );
             change.replaced.extend(arrival.replaces.clone());
             whole.extend((arrival.skip == 0).then_some((Some(name), &parts[at].file)));
-            manifests.push(manifest);
+            manifests.push(Ok(manifest));
         }
         // A refused file must not add a column or widen a type, unless no other file could give any.
         let (kept, refused) = (self.kept_columns(gate.table()).len(), &bad[intake.bad.len()..]);
@@ -81,8 +87,8 @@ impl Context<'_> {
             return Err(refused[0].1.clone());
         }
         let mut gated = match bad_files {
-            Some(_) => gate.finish_assessed(merged(manifests), &gating.sink)?,
-            None => gate.finish(merged(manifests), &gating.sink)?,
+            Some(_) => gate.finish_assessed(merged(manifests)?, &gating.sink)?,
+            None => gate.finish(merged(manifests)?, &gating.sink)?,
         };
         set_aside(gating, bound, whole, &mut gated, change)?;
         if let Some(list) = bad_files {
@@ -112,7 +118,12 @@ impl Context<'_> {
     }
 
     /// The rows to take of each arrival, and the row before which the last stops short of its end.
-    fn parts(&self, table: &str, files: &FileTable, intake: &Intake) -> (Vec<Part>, Option<u64>) {
+    pub(super) fn parts(
+        &self,
+        table: &str,
+        files: &FileTable,
+        intake: &Intake,
+    ) -> (Vec<Part>, Option<u64>) {
         let batch = self.options.batch.as_ref().filter(|batch| batch.table == table);
         let (mut parts, mut room) = (Vec::new(), batch.map_or(u64::MAX, |batch| batch.rows));
         // A file that may yet be refused as a whole is not cut.
@@ -146,13 +157,13 @@ pub(super) fn set_aside<'a>(
     change: &mut Change,
 ) -> Result<()> {
     let Some(gate) = bound.aside(Role::BadRecords) else { return Ok(()) };
-    let (input, mut manifests) = (Projection::all(FileTable::bad_record_schema()), Vec::new());
+    let mut manifests = Vec::new();
     for (name, file) in files {
-        let manifest = gating.rows(&mut Rows::Batches(file.bad_records()), gate, &input)?;
+        let manifest = gating.here(gate, file.bad_records())?;
         change.add(gate.table(), name, gate.assess(manifest.tally())?.report.rows_in);
-        manifests.push(manifest);
+        manifests.push(Ok(manifest));
     }
-    let rows = finish(gating, gate, merged(manifests), "on_bad_record", gated)?;
+    let rows = finish(gating, gate, merged(manifests)?, "on_bad_record", gated)?;
     if rows > 0 {
         let message = format!(
             "{} of its records could not be read, and went to `{}`",

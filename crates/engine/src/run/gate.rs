@@ -1,26 +1,40 @@
-//! One table's rows through its gate, a partition at a time on each thread.
+//! One table's rows through its gate, a partition at a time on each thread or executor.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::prelude::DataFrame;
-use parking_lot::Mutex;
-use tablegate_connectors::FileTable;
+use tablegate_connectors::{FileTable, ScanOptions};
 use tablegate_core::{ErrorKind, Result};
-use tablegate_operators::{Gate, Manifest, Sink};
+use tablegate_operators::{Manifest, Sink};
+use tablegate_store::Transaction;
 
-use crate::plan::{Projection, Rows};
-use crate::pool::{self, Abandoned};
-use crate::sql::{Batches, Session, slice};
+use super::Run;
+use super::keys::Placed;
+use super::scratch::Scratch;
+use crate::plan::{BoundGate, Projection, Rows};
+use crate::pool;
+use crate::relational::{Key, Marks};
+use crate::remote::{Cluster, Read};
+use crate::sql::Session;
 use crate::{Options, Progress};
 
 /// The most partitions of one query that are read at once.
 const MAX_SHUFFLED: usize = 256;
 
+/// Makes the first pass of a key.
+type Marker<'a> = &'a (dyn Fn(&Key, &[Placed<'_>]) -> Result<Vec<Marks>> + Sync);
+
 pub(super) struct Gating<'a> {
-    options: &'a Options,
-    session: &'a Session,
+    pub(super) options: &'a Options,
+    pub(super) session: &'a Session,
+    pub(super) cluster: Option<&'a Cluster>,
+    pub(super) scratch: &'a Scratch,
+    pub(super) transaction: &'a Transaction,
+    pub(super) written: &'a [&'a str],
     pub(super) sink: Sink,
+    pub(super) marker: Option<Marker<'a>>,
     rows: AtomicU64,
 }
 
@@ -30,21 +44,39 @@ pub(super) struct Part {
     pub(super) rows: Option<Range<u64>>,
 }
 
-pub(super) fn merged(manifests: impl IntoIterator<Item = Manifest>) -> Manifest {
+pub(super) fn merged(manifests: impl IntoIterator<Item = Result<Manifest>>) -> Result<Manifest> {
     let mut merged = Manifest::default();
-    manifests.into_iter().for_each(|manifest| merged.merge(manifest));
-    merged
+    for manifest in manifests {
+        merged.merge(manifest?);
+    }
+    Ok(merged)
 }
 
-impl<'a> Gating<'a> {
-    pub(super) fn new(options: &'a Options, session: &'a Session, sink: Sink) -> Self {
-        Self { options, session, sink, rows: AtomicU64::new(0) }
+impl<'a> Run<'a> {
+    /// It writes these of a gate's outputs.
+    pub(super) fn gating<'g>(&self, transaction: &'g Transaction, written: &'g [&str]) -> Gating<'g>
+    where
+        'a: 'g,
+    {
+        Gating {
+            options: self.context.options,
+            session: self.session,
+            cluster: self.session.cluster(),
+            scratch: self.scratch,
+            transaction,
+            written,
+            sink: Sink::new(transaction).only(written),
+            marker: None,
+            rows: AtomicU64::new(0),
+        }
     }
+}
 
+impl Gating<'_> {
     pub(super) fn rows(
         &self,
         rows: &mut Rows,
-        gate: &Gate,
+        gate: &BoundGate,
         input: &Projection,
     ) -> Result<Manifest> {
         match rows {
@@ -52,91 +84,147 @@ impl<'a> Gating<'a> {
             Rows::Frame(frame) => self.frame(frame.as_ref().clone(), gate, input),
             Rows::Features(features) => self.frame(features.join()?, gate, input),
             Rows::Batches(batches) => {
-                let batches = Mutex::new(batches);
-                let take = || std::mem::replace(*batches.lock(), Box::new(std::iter::empty()));
-                self.partitions(gate, 1, 1, |_| Ok(input.apply(take())))
+                let batches = input.apply(std::mem::replace(batches, Box::new(std::iter::empty())));
+                if self.cluster.is_none() {
+                    return self.here(gate, batches);
+                }
+                let staged = self.stage(gate.table(), &input.schema, batches)?;
+                self.files(&staged, gate, &Projection::all(input.schema.clone()))
             }
         }
     }
 
-    pub(super) fn files(
-        &self,
-        files: &FileTable,
-        gate: &Gate,
-        input: &Projection,
-    ) -> Result<Manifest> {
-        let (scan, input) = (
-            files.scan(self.options.scan().compact().projection(input.read()))?,
-            input.after_read(),
-        );
-        self.partitions(gate, scan.partitions(), self.options.thread_count(), |at| {
-            Ok(input.apply(scan.read(at)))
-        })
+    fn files(&self, files: &FileTable, gate: &BoundGate, input: &Projection) -> Result<Manifest> {
+        let reads = Read::split(files, &self.scan(input), self.most_tasks())?;
+        merged(self.reads(reads, gate, input, false)?)
     }
 
     /// A manifest for each part, or why it could not be read.
     pub(super) fn parts(
         &self,
         parts: &[Part],
-        gate: &Gate,
+        gate: &BoundGate,
         input: &Projection,
     ) -> Result<Vec<Result<Manifest>>> {
-        let scan = |part: &Part| {
-            let options = self.options.scan().compact().projection(input.read());
-            let alone = part.rows.is_some() || parts.len() >= 2 * self.options.thread_count();
-            part.file.scan(if alone { options.partitions(1) } else { options })
-        };
-        let scans = parts.iter().map(scan).collect::<Result<Vec<_>>>()?;
-        let jobs = scans
-            .iter()
-            .enumerate()
-            .flat_map(|(part, scan)| (0..scan.partitions()).map(move |at| (part, at)));
-        let (jobs, input): (Vec<_>, _) = (jobs.collect(), input.after_read());
-        let manifests = pool::map(jobs.len(), self.options.thread_count(), |job, abandoned| {
-            let (part, partition) = jobs[job];
-            let batches =
-                parts[part].rows.clone().into_iter().fold(scans[part].read(partition), slice);
-            match self.partition(gate, input.apply(batches), abandoned) {
-                Err(error) if error.kind() != ErrorKind::Input => Err(error),
-                read => Ok(read),
-            }
-        })?;
-        let mut manifests = manifests.into_iter();
-        let of_part = |scan: &tablegate_connectors::Scan| {
-            let own: Vec<_> = manifests.by_ref().take(scan.partitions()).collect();
-            own.into_iter().collect::<Result<Vec<_>>>().map(merged)
-        };
-        Ok(scans.iter().map(of_part).collect())
+        let (mut reads, mut counts) = (Vec::new(), Vec::new());
+        for Part { file, rows } in parts {
+            let alone = rows.is_some() || parts.len() >= 2 * self.threads();
+            let options = if alone { self.scan(input).partitions(1) } else { self.scan(input) };
+            let own = Read::split(file, &options, self.most_tasks())?;
+            counts.push(own.len());
+            reads.extend(own.into_iter().map(|read| Read { rows: rows.clone(), ..read }));
+        }
+        let mut manifests = self.reads(reads, gate, input, true)?.into_iter();
+        let of_part = |count| merged(manifests.by_ref().take(count).collect::<Vec<_>>());
+        Ok(counts.into_iter().map(of_part).collect())
     }
 
-    fn frame(&self, frame: DataFrame, gate: &Gate, input: &Projection) -> Result<Manifest> {
-        let execution = self.session.prepare(frame)?;
-        let threads =
-            if execution.is_shuffled() { MAX_SHUFFLED } else { self.options.thread_count() };
-        self.partitions(gate, execution.partitions(), threads, |at| {
-            Ok(input.apply(execution.read(at)?))
+    fn threads(&self) -> usize {
+        self.cluster.map_or(self.options.thread_count(), |cluster| cluster.threads)
+    }
+
+    fn most_tasks(&self) -> usize {
+        self.cluster.map_or(usize::MAX, Cluster::most_tasks)
+    }
+
+    fn scan(&self, input: &Projection) -> ScanOptions {
+        self.options.scan_by(self.threads()).compact().projection(input.read())
+    }
+
+    /// A manifest for each read. With `each_alone`, one that has a bad input does not end the others.
+    fn reads(
+        &self,
+        reads: Vec<Read>,
+        gate: &BoundGate,
+        input: &Projection,
+        each_alone: bool,
+    ) -> Result<Vec<Result<Manifest>>> {
+        let keys = gate.keys().count();
+        let Some(marker) = self.marker.filter(|_| keys > 0 && !reads.is_empty()) else {
+            return self.gated(reads, gate, &input.after_read(), each_alone);
+        };
+        let error = match self.marked(&reads, gate, input, marker) {
+            Ok(marked) => return self.gated(marked, gate, &input.with_marks(keys), each_alone),
+            Err(error) if each_alone && error.kind() == ErrorKind::Input => error,
+            Err(error) => return Err(error),
+        };
+        // The first pass cannot say which read is bad.
+        let sink = self.sink.clone().only([""; 0]);
+        let reading = Gating { written: &[], sink, rows: AtomicU64::new(0), ..*self };
+        let tried = reading.gated(reads.clone(), &gate.open()?, &input.after_read(), true)?;
+        if tried.iter().all(Result::is_ok) {
+            return Err(error);
+        }
+        let good = reads.into_iter().zip(&tried).filter(|(_, tried)| tried.is_ok());
+        let mut good =
+            self.reads(good.map(|(read, _)| read).collect(), gate, input, true)?.into_iter();
+        let result =
+            |tried: Result<_>| tried.and_then(|_| good.next().unwrap_or(Err(error.clone())));
+        Ok(tried.into_iter().map(result).collect())
+    }
+
+    fn marked(
+        &self,
+        reads: &[Read],
+        gate: &BoundGate,
+        input: &Projection,
+        marker: Marker<'_>,
+    ) -> Result<Vec<Read>> {
+        let staged = input.after_read();
+        let place = |read: &Read| match self.cluster.is_none() || read.portion.is_portable() {
+            true => Ok((read.clone(), input)),
+            false => Ok((self.portable(gate.table(), read.clone())?, &staged)),
+        };
+        let mut placed = reads.iter().map(place).collect::<Result<Vec<_>>>()?;
+        for key in gate.keys() {
+            let marks = marker(key, &placed)?;
+            placed.iter_mut().zip(marks).for_each(|((read, _), own)| read.marks.push(own));
+        }
+        Ok(placed.into_iter().map(|(read, _)| read).collect())
+    }
+
+    fn gated(
+        &self,
+        reads: Vec<Read>,
+        gate: &BoundGate,
+        input: &Projection,
+        each_alone: bool,
+    ) -> Result<Vec<Result<Manifest>>> {
+        let borne = |manifest: Result<Manifest>| match manifest {
+            Err(error) if !each_alone || error.kind() != ErrorKind::Input => Err(error),
+            read => Ok(read),
+        };
+        if let Some(cluster) = self.cluster {
+            return self.send_reads(cluster, reads, gate, input)?.into_iter().map(borne).collect();
+        }
+        pool::map(reads.len(), self.options.thread_count(), |at, abandoned| {
+            let batches = input.apply(reads[at].batches());
+            borne(self.here(gate, batches.map(|batch| abandoned.check().and(batch))))
         })
     }
 
-    fn partitions(
-        &self,
-        gate: &Gate,
-        count: usize,
-        threads: usize,
-        read: impl Fn(usize) -> Result<Batches> + Sync,
-    ) -> Result<Manifest> {
-        pool::map(count, threads, |at, abandoned| self.partition(gate, read(at)?, abandoned))
-            .map(merged)
+    fn frame(&self, frame: DataFrame, gate: &BoundGate, input: &Projection) -> Result<Manifest> {
+        if let Some(cluster) = self.cluster {
+            return merged(self.send_frame(cluster, frame, gate, input)?);
+        }
+        let execution = self.session.prepare(frame)?;
+        let threads =
+            if execution.is_shuffled() { MAX_SHUFFLED } else { self.options.thread_count() };
+        let manifests = pool::map(execution.partitions(), threads, |at, abandoned| {
+            let batches = input.apply(execution.read(at)?);
+            self.here(gate, batches.map(|batch| abandoned.check().and(batch)))
+        });
+        merged(manifests?.into_iter().map(Ok))
     }
 
-    fn partition(
+    /// Gates one partition on this thread.
+    pub(super) fn here(
         &self,
-        gate: &Gate,
-        batches: Batches,
-        abandoned: &Abandoned<'_>,
+        gate: &BoundGate,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
     ) -> Result<Manifest> {
         let batches = batches.map(|batch| {
-            let batch = self.options.keep_going().and_then(|()| abandoned.check()).and(batch)?;
+            let batch = self.options.keep_going().and(batch)?;
             let more = batch.num_rows() as u64;
             let rows = self.rows.fetch_add(more, Ordering::Relaxed) + more;
             self.options.tell(Progress::Gating { table: gate.table(), rows });

@@ -21,7 +21,7 @@ pub(super) struct Change {
     /// The step has nothing new.
     pub(super) idle: bool,
     /// The new rows are all the rows, since those of its input were replaced.
-    afresh: bool,
+    pub(super) afresh: bool,
     /// The files whose earlier rows go.
     pub(super) replaced: BTreeSet<String>,
     pub(super) taken: BTreeMap<String, TakenFile>,
@@ -93,7 +93,7 @@ impl Run<'_> {
         content.retain(
             &BooleanBuffer::collect_bool(now.rows as usize, |row| row >= seen),
             input,
-            &*self.scratch()?,
+            &*self.scratch.transaction()?,
             context.options,
         )?;
 
@@ -203,7 +203,7 @@ impl Run<'_> {
     }
 
     /// The values of the `replace_by` columns in these rows.
-    fn replacing_keys<'c>(
+    pub(super) fn replacing_keys<'c>(
         &self,
         bound: &Bound,
         rows: impl Iterator<Item = &'c Content>,

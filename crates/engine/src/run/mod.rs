@@ -8,21 +8,24 @@ mod expect;
 mod features;
 mod gate;
 mod keep;
+mod keys;
 mod replay;
+mod scratch;
+mod send;
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use tablegate_core::{
     Criticality, Error, ErrorKind, ErrorReport, Outcome, Report, Result, Status, Warning,
 };
 use tablegate_metaflags::Catalog;
-use tablegate_store::{RunStamp, Snapshot, Store, Transaction};
-use tempfile::TempDir;
+use tablegate_store::{Snapshot, Transaction};
 
+use self::scratch::Scratch;
 use crate::append::{Content, Ledger};
 use crate::catalog::{Mask, Records};
 use crate::plan::{Context, Fault, Files, Purpose, Survey, on_own_thread};
@@ -101,8 +104,9 @@ impl Project {
         };
         report.expectations = context.expectations().map(|it| it.check.skipped()).collect();
 
-        let (session, scratch) = (context.session(), OnceLock::new());
+        let (session, scratch) = (context.session(), Scratch::new(&context, commits));
         let judged = Survey::take(&context, Purpose::Run).and_then(|survey| {
+            session.join_cluster()?;
             let run = Run {
                 context: &context,
                 session: &session,
@@ -146,8 +150,7 @@ struct Run<'a> {
     /// A check writes nothing to `transaction`.
     commits: bool,
     transaction: Arc<Transaction>,
-    /// For tables that only this run reads. The folder goes after the transaction that is in it.
-    scratch: &'a OnceLock<Result<(Arc<Transaction>, TempDir)>>,
+    scratch: &'a Scratch,
     /// The tables that a step or an expectation reads.
     read: BTreeSet<&'a str>,
     files: Files,
@@ -195,16 +198,5 @@ impl Run<'_> {
         !self.held_back.is_empty()
             || failed.any(|it| strict || it.criticality == Criticality::Critical)
             || strict && !report.warnings.is_empty()
-    }
-
-    fn scratch(&self) -> Result<Arc<Transaction>> {
-        let scratch = self.scratch.get_or_init(|| {
-            let folder = tempfile::Builder::new().prefix("tablegate-").tempdir();
-            let folder = folder.map_err(|error| {
-                Error::store(format!("cannot make a temporary folder: {error}"))
-            })?;
-            Ok((Arc::new(Store::scratch(folder.path())?.begin(RunStamp::default())?), folder))
-        });
-        scratch.as_ref().map(|(transaction, _)| Arc::clone(transaction)).map_err(Clone::clone)
     }
 }

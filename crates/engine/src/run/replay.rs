@@ -8,9 +8,12 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use tablegate_core::{DerivedTable, Error, Report, Result};
 use tablegate_operators::{Gated, Tally};
 
+use super::keep::Change;
 use super::{Run, RunError};
-use crate::append::{RUN_ID, RowKeys};
-use crate::plan::{Bound, Context};
+use crate::append::{Content, RUN_ID, RowKeys};
+use crate::plan::{Bound, Context, Made, Projection};
+use crate::remote::Read;
+use crate::sql::Batches;
 use crate::{Options, Project};
 
 impl Project {
@@ -66,7 +69,7 @@ impl Context<'_> {
 }
 
 impl Run<'_> {
-    pub(super) fn replay(&mut self, bound: &Bound) -> Result<Gated> {
+    pub(super) fn replay(&mut self, made: &Made, bound: &Bound) -> Result<Gated> {
         let (context, gate, transaction) =
             (self.context, &bound.gate, Arc::clone(&self.transaction));
         let (table, options) = (gate.table(), context.options);
@@ -91,21 +94,33 @@ impl Run<'_> {
         identity.push(Field::new(RUN_ID, DataType::Utf8, true).into());
         let mut judged_already = RowKeys::new(Arc::new(Schema::new(identity)))?;
         let quarantines = context.quarantines(table);
+        // Equal rows are told apart by `is_unique`, and nothing says which of them are one row.
+        if quarantines.len() > 1 && gate.has_unique_key() {
+            return Err(Error::project(format!(
+                "`{table}` has `is_unique` and several quarantines, so a replay could repeat or lose a row"
+            ))
+            .with_help("a table with `is_unique` can be replayed from one quarantine"));
+        }
+        let earlier = self.earlier(made, bound, &Change::default())?;
         for (at, &name) in quarantines.iter().enumerate() {
             let Some((mut held, mut held_ledger)) = self.appended(name)? else { continue };
             let (first_seen, mut read) = (judged_already.lacks(&held, options)?, 0);
             let mut moved = BooleanBufferBuilder::new(first_seen.len());
-            let passes = held.mask(&bound.input.schema, options, |batch| {
+            let mut passes = BooleanBufferBuilder::new(first_seen.len());
+            for batch in self.marked(&held, bound, earlier.as_ref())? {
+                let batch = &gate.supply(options.keep_going().and(batch)?)?;
                 let unseen = first_seen.slice(read, batch.num_rows());
                 read += batch.num_rows();
-                let passes = gate.judge(batch)?.kept_rows().clone();
-                moved.append_buffer(&(&passes & &unseen));
+                let kept = gate.judge(batch)?.kept_rows().clone();
+                moved.append_buffer(&(&kept & &unseen));
+                passes.append_buffer(&kept);
                 let rows = filter_record_batch(batch, &BooleanArray::new(unseen, None));
                 let judged =
                     gate.judge(&rows.map_err(|error| Error::compute(error.to_string()))?)?;
                 tally.merge(judged.tally().clone());
-                writer.write(judged.kept()).map(|()| passes)
-            })?;
+                writer.write(judged.kept())?;
+            }
+            let passes = passes.finish();
             if at + 1 < quarantines.len() {
                 judged_already.add(&held, options)?;
             }
@@ -127,5 +142,19 @@ impl Run<'_> {
         let mut gated = gate.assess_without_thresholds(&tally)?;
         gated.report.derived = left;
         Ok(gated)
+    }
+
+    /// A quarantine's rows in the table's columns, with the marks of each key.
+    fn marked(&self, held: &Content, bound: &Bound, earlier: Option<&Content>) -> Result<Batches> {
+        let (mut held, input) = (held.clone(), Projection::all(bound.input.schema.clone()));
+        held.schema = input.schema.clone();
+        let read =
+            Read::split(&held.relation().files, &self.context.options.scan(), 1)?.swap_remove(0);
+        let mut placed = [(read, &input)];
+        for key in bound.gate.keys() {
+            let marks = self.mark(bound.gate.table(), key, &placed, earlier)?;
+            placed[0].0.marks.extend(marks);
+        }
+        Ok(placed[0].0.batches())
     }
 }

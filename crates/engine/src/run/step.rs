@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use tablegate_classifiers::Classifier;
+use tablegate_connectors::FileTable;
 use tablegate_core::{Error, ErrorKind, Result};
-use tablegate_operators::{DataQuality, Gate, Gated, Sink};
+use tablegate_operators::{DataQuality, Gated};
 
 use super::Run;
 use super::gate::Gating;
 use super::keep::Change;
+use super::keys::Placed;
 use crate::Progress;
 use crate::append::Content;
 use crate::model::{Role, Step, Work};
 use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
+use crate::relational::Key;
 use crate::sql::{Relation, Session};
 
 impl Run<'_> {
@@ -22,12 +25,12 @@ impl Run<'_> {
         self.register_inputs()?;
         for step in context.scope.steps().map(|at| &context.model.steps[at]) {
             let Some(work) = &step.work else { continue };
-            if step.inputs.iter().any(|input| self.held_back.contains(input)) {
+            if step.needs().any(|input| self.held_back.contains(input)) {
                 self.held_back.extend(context.model.written_by(step));
                 self.report.skipped.extend(step.outputs.iter().cloned());
                 continue;
             }
-            let tables = step.inputs.iter().chain(&step.outputs).cloned().collect();
+            let tables = step.needs().chain(&step.outputs).cloned().collect();
             let name = step.outputs.first().map_or("", String::as_str);
             context.options.tell(Progress::Gating { table: name, rows: 0 });
             self.step(step, work).map_err(|error| {
@@ -59,7 +62,7 @@ impl Run<'_> {
         if let Some(dataset) = context.model.datasets.get(table) {
             let files = self.files.open(table, || dataset.open())?;
             self.report.warnings.extend(files.warnings().into_iter().map(|it| it.on_table(table)));
-            return self.session.register(table, files.into());
+            return self.session.register(table, self.in_reach(table, files)?.into());
         }
         context.committed(table).map_or(Ok(()), |committed| self.leave(table, &committed))
     }
@@ -71,16 +74,29 @@ impl Run<'_> {
                 Rows::Files(self.copy(&made.table, &mut made.rows, made.schema.clone())?.files);
         }
         match &made.rows {
-            Rows::Files(files) => self.session.register(&made.table, bound.relation(files)),
+            Rows::Files(files) => {
+                let files = self.in_reach(&made.table, files.clone())?;
+                self.session.register(&made.table, bound.relation(&files))
+            }
             _ => Ok(()),
         }
     }
 
-    /// Writes rows to the scratch folder.
+    /// The files, or a copy of them if a cluster cannot read them.
+    fn in_reach(&self, table: &str, files: FileTable) -> Result<FileTable> {
+        if self.session.cluster().is_none() || files.is_portable() {
+            return Ok(files);
+        }
+        let schema = files.schema();
+        Ok(self.copy(table, &mut Rows::Files(files), schema)?.files)
+    }
+
+    /// Writes rows to the scratch transaction.
     pub(super) fn copy(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<Relation> {
-        let gate = Gate::bind(name, schema.clone(), &[], &self.context.registry)?;
-        let scratch = self.scratch()?;
-        let gating = Gating::new(self.context.options, self.session, Sink::new(&scratch));
+        let gate = self.context.open_gate(name, schema.clone())?;
+        let (scratch, written) = (self.scratch.transaction()?, [name]);
+        let mut gating = self.gating(&scratch, &written);
+        gating.cluster = gating.cluster.filter(|_| rows.are_portable());
         let _copied =
             gate.finish(gating.rows(rows, &gate, &Projection::all(schema))?, &gating.sink)?;
         let staged =
@@ -122,8 +138,14 @@ impl Run<'_> {
         let unconsumed = self.unconsumed(step)?;
         let session: &Session = unconsumed.as_ref().map_or(self.session, |(session, _)| session);
         for mut made in context.make(step, work, session, &mut self.files)? {
-            let bound = context.bind(&made)?;
+            let bound = context.bind(&made, self.session)?;
             self.records.extend(context.records(step, &made, &bound)?);
+            // It looks in another output of the same function.
+            if context.model.targets(&made.table).any(|target| self.held_back.contains(target)) {
+                self.held_back.extend(bound.outputs().map(|it| it.table().to_owned()));
+                self.report.skipped.push(made.table);
+                continue;
+            }
             if let Rows::Features(features) = &mut made.rows
                 && !self.extract(&made.table, features)?
             {
@@ -134,7 +156,7 @@ impl Run<'_> {
                 self.register_external(&mut made, &bound)?;
             }
             let gated = match context.is_replayed(&made.table) {
-                true => self.replay(&bound)?,
+                true => self.replay(&made, &bound)?,
                 false => {
                     let change = unconsumed
                         .as_ref()
@@ -175,13 +197,23 @@ impl Run<'_> {
         if change.idle && !matches!(made.rows, Rows::Files(_)) {
             made.rows = Rows::Batches(Box::new(std::iter::empty()));
         }
+        // A key has the rows read twice, and they must come in the same order.
+        let has_keys = bound.gate.keys().next().is_some();
+        if has_keys && !change.idle && !matches!(made.rows, Rows::Files(_)) {
+            made.rows =
+                Rows::Files(self.copy(&made.table, &mut made.rows, made.schema.clone())?.files);
+        }
+        let earlier = self.earlier(made, bound, &change)?;
+        let marker = |key: &Key, reads: &[Placed<'_>]| {
+            self.mark(bound.gate.table(), key, reads, earlier.as_ref())
+        };
         let transaction = if self.commits || written.is_empty() {
             Arc::clone(&self.transaction)
         } else {
-            self.scratch()?
+            self.scratch.transaction()?
         };
-        let gating =
-            Gating::new(context.options, self.session, Sink::new(&transaction).only(&written));
+        let mut gating = self.gating(&transaction, &written);
+        gating.marker = Some(&marker);
 
         let counts_only =
             written.iter().all(|name| context.model.tables[*name].role == Role::Summary);
@@ -189,7 +221,10 @@ impl Run<'_> {
             (Rows::Files(files), Some(intake)) => {
                 context.gate_by_file(&gating, files, intake, bound, &mut change)?
             }
-            (Rows::Files(_), None) if counts_only && bound.aside.is_empty() => {
+            // A copy for a cluster needs a column, and a count may read none.
+            (Rows::Files(files), None)
+                if counts_only && bound.aside.is_empty() && files.is_portable() =>
+            {
                 self.count(&gating, made, bound)?
             }
             _ => {
@@ -228,12 +263,7 @@ impl Run<'_> {
             checks.iter().flat_map(DataQuality::classifiers).map(Classifier::verdict_names);
         if !self.files.is_sampled(&made.table) || names.all(|names| names.is_some()) {
             let input = bound.input.narrowed(&bound.gate.columns_judged());
-            let gate = context.stamped(Gate::bind(
-                &made.table,
-                input.schema.clone(),
-                checks,
-                &context.registry,
-            )?)?;
+            let gate = context.gate(&made.table, input.schema.clone(), self.session)?;
             let manifest = gating.rows(&mut made.rows, &gate, &input)?;
             // Failing rows are shown whole, which is worth a second read.
             if gate.assess(manifest.tally())?.passed() {

@@ -1,6 +1,6 @@
 //! The two forms of each key check: an aggregate for the table's one scan, and a query that spills.
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Field};
 use tablegate_core::{Error, Result};
 
 use crate::bigquery::Kind;
@@ -34,13 +34,17 @@ fn is_whole(parts: &[Operand]) -> String {
     sql::all(&each(parts, |at, _| format!("k{at} IS NOT NULL")))
 }
 
+/// Views that share their buffers count as far more memory than they use.
+fn to_hold(part: &Operand) -> String {
+    match part.kind() {
+        Kind::Text => sql::cast(&part.sql, &DataType::LargeUtf8),
+        _ => part.sql.clone(),
+    }
+}
+
 /// The keys of a table, then `more` columns.
 fn select(parts: &[Operand], more: &str, table: &Table, filter: Option<&str>) -> String {
-    let parts = each(parts, |at, part| match part.kind() {
-        // Views that share their buffers count as far more memory than they use.
-        Kind::Text => format!("{} AS k{at}", sql::cast(&part.sql, &DataType::LargeUtf8)),
-        _ => format!("{} AS k{at}", part.sql),
-    });
+    let parts = each(parts, |at, part| format!("{} AS k{at}", to_hold(part)));
     format!("SELECT {}{more} FROM {}{}", parts.join(", "), table.sql(), sql::filter(filter))
 }
 
@@ -110,6 +114,12 @@ fn comparable(ours: Operand, theirs: Operand, zone: &str) -> Result<[Operand; 2]
         }
         _ => return Err(ours.wrong_type(&format!("{b} as `{}` is", theirs.label))),
     })
+}
+
+/// SQL for each of two columns, whose values are equal when `foreignkey` takes them to be. It calls
+/// the [registered](crate::register_functions) functions.
+pub fn comparable_keys(ours: &Field, theirs: &Field, zone: &str) -> Result<[String; 2]> {
+    Ok(comparable(Operand::column(ours), Operand::column(theirs), zone)?.each_ref().map(to_hold))
 }
 
 pub(super) fn foreign_key(

@@ -1,0 +1,208 @@
+//! The first pass of `is_unique` and `references`, which marks rows for the gate.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::config::ConfigOptions;
+use datafusion::prelude::DataFrame;
+use tablegate_core::{Error, Result};
+use tablegate_expectations::{comparable_keys, register_functions};
+
+use super::Run;
+use super::keep::Change;
+use crate::append::Content;
+use crate::memory;
+use crate::plan::{Bound, Made, Projection, Rows, schema_of};
+use crate::relational::{Key, Marks, Numbered};
+use crate::remote::Read;
+use crate::sql::{Relation, Session, is_out_of_memory, running_error};
+
+/// A generous guess at what one key takes in a hash table.
+const KEY_BYTES: usize = 512;
+/// What a hash table may take on an executor, whose own limit the run does not know.
+const EXECUTOR_BYTES: usize = 128 << 20;
+
+/// A read, and where it has the gate's columns.
+pub(super) type Placed<'a> = (Read, &'a Projection);
+
+impl Run<'_> {
+    /// The committed rows that will stay, with the columns that must be unique.
+    pub(super) fn earlier(
+        &self,
+        made: &Made,
+        bound: &Bound,
+        change: &Change,
+    ) -> Result<Option<Content>> {
+        let (context, table) = (self.context, made.table.as_str());
+        let unique = bound.gate.keys().filter(|key| key.target.is_none());
+        let fields: BTreeMap<_, _> = unique.flat_map(|key| key.parts.iter().cloned()).collect();
+        if fields.is_empty() || change.idle || change.afresh {
+            return Ok(None);
+        }
+        let Some((mut content, ledger)) = self.appended(table)? else { return Ok(None) };
+        let stays = match (&made.rows, self.replacing_keys(bound, std::iter::empty())?) {
+            (Rows::Files(files), Some(mut keys)) if !context.is_replayed(table) => {
+                let columns = keys.schema.fields().iter();
+                let columns = columns.filter_map(|it| bound.input.schema.index_of(it.name()).ok());
+                let input = bound.input.narrowed(&Vec::from_iter(columns));
+                let scan = context.options.scan().projection(input.read());
+                for read in Read::split(files, &scan, 1)? {
+                    for batch in input.after_read().apply(read.batches()) {
+                        keys.add_batch(&context.options.keep_going().and(batch)?)?;
+                    }
+                }
+                keys.lacks(&content, context.options)?
+            }
+            (Rows::Files(files), None) if let Some(intake) = self.files.intake(table) => {
+                let taken = &intake.arrivals[..context.parts(table, files, intake).0.len()];
+                let gone: Vec<_> = taken.iter().filter_map(|it| it.replaces.as_deref()).collect();
+                ledger.segments.mask(|file| file.is_none_or(|file| !gone.contains(&file)))
+            }
+            _ => ledger.segments.mask(|_| true),
+        };
+        content.schema = Schema::new(Vec::from_iter(fields.into_values())).into();
+        content.retain(&stays, table, &*self.scratch.transaction()?, context.options)?;
+        Ok(Some(content))
+    }
+
+    /// The marks of a key for each read.
+    pub(super) fn mark(
+        &self,
+        table: &str,
+        key: &Key,
+        reads: &[Placed<'_>],
+        earlier: Option<&Content>,
+    ) -> Result<Vec<Marks>> {
+        // With a lost column, every key has a null part.
+        let Some(ours) = self.ours(key, reads) else {
+            return Ok(vec![Marks::default(); reads.len()]);
+        };
+        let own_names: Vec<_> = key.parts.iter().map(|(_, field)| field.name().clone()).collect();
+        let theirs = match &key.target {
+            Some((target, columns)) => Some(narrowed(self.session.relation(target)?, columns)?),
+            None => earlier.map(|it| narrowed(it.relation(), &own_names)).transpose()?,
+        };
+
+        let (mut own_parts, mut their_parts) = (Vec::new(), Vec::new());
+        for (part, (at, field)) in key.parts.iter().enumerate() {
+            let own = renamed(*at, field);
+            let other = theirs.as_ref().map_or(&own, |(_, fields)| &fields[part]);
+            let [own, other] =
+                comparable_keys(&own, other, self.context.model.project.time_zone.name())?;
+            own_parts.push(format!("{own} AS k{part}"));
+            their_parts.push(format!("{other} AS k{part}"));
+        }
+        let each = |write: fn(usize) -> String| Vec::from_iter((0..key.parts.len()).map(write));
+        let parts = each(|part| format!("k{part}")).join(", ");
+        let own_rows = format!("SELECT {}, p FROM ours", own_parts.join(", "));
+        let their_rows = format!("SELECT {}, -1 AS p FROM theirs", their_parts.join(", "));
+        let rows = match theirs {
+            Some(_) => format!("{own_rows} UNION ALL {their_rows}"),
+            None => own_rows.clone(),
+        };
+        let spilling = match key.target {
+            None => format!(
+                "SELECT lowest AS p FROM (SELECT min(p) AS lowest FROM ({rows}) GROUP BY {parts}) \
+                 WHERE lowest >= 0"
+            ),
+            Some(_) => format!(
+                "SELECT p FROM (SELECT p, min(p) OVER (PARTITION BY {parts} ORDER BY p \
+                 ROWS UNBOUNDED PRECEDING) AS lowest FROM ({rows})) WHERE lowest >= 0"
+            ),
+        };
+        // A join cannot spill, but it sorts nothing, and only the target is held.
+        let join = format!(
+            "SELECT o.p FROM ({their_rows}) t RIGHT ANTI JOIN ({own_rows}) o ON {}",
+            each(|part| format!("t.k{part} = o.k{part}")).join(" AND ")
+        );
+        let joins =
+            key.target.is_some() && theirs.as_ref().is_some_and(|(it, _)| self.is_small(it));
+
+        let session = self.session.only([])?;
+        theirs.into_iter().try_for_each(|(relation, _)| session.register("theirs", relation))?;
+        register_functions(session.context()?);
+        session.context()?.register_table("ours", Arc::new(ours)).map_err(running_error)?;
+        let name = format!("keys of {table}");
+        let write = |sql: &str, frugal| {
+            let frame = self.frame(&session, sql, frugal)?;
+            self.copy(&name, &mut Rows::Frame(frame.clone().into()), schema_of(&frame)?)
+        };
+        let written = match write(&Marks::sql(if joins { &join } else { &spilling }), false) {
+            // A sort that merges what it spilled takes all the memory that is free.
+            Err(error) if is_out_of_memory(&error) => {
+                session.register("found", write(&spilling, true)?)?;
+                write(&Marks::sql("SELECT p FROM found"), true)
+            }
+            written => written,
+        };
+        Marks::share(&written?.files, reads.len())
+    }
+
+    /// The key's columns, each once, and then each row's position.
+    fn ours(&self, key: &Key, reads: &[Placed<'_>]) -> Option<Numbered> {
+        let options = self.context.options;
+        let fields: BTreeMap<_, _> =
+            key.parts.iter().map(|(at, it)| (*at, renamed(*at, it))).collect();
+        let columns: Vec<_> = fields.keys().copied().collect();
+        let reads = reads.iter().enumerate().map(|(number, (read, input))| {
+            let found =
+                Some(input.narrowed(&columns).read()).filter(|it| it.len() == columns.len())?;
+            let portion = read.portion.clone().read_as(options.scan().projection(found));
+            Some(Read { portion, rows: read.rows.clone(), number: Some(number), marks: Vec::new() })
+        });
+        let fields = fields.into_values().chain([Field::new("p", DataType::Int64, false).into()]);
+        Some(Numbered {
+            reads: reads.collect::<Option<_>>()?,
+            schema: Schema::new(Vec::from_iter(fields)).into(),
+            threads: options.thread_count(),
+            cluster: self.session.cluster().cloned(),
+        })
+    }
+
+    fn is_small(&self, target: &Relation) -> bool {
+        let pool = memory::pool_bytes(self.context.options.memory_limit);
+        let room = if self.session.cluster().is_some() { EXECUTOR_BYTES.min(pool) } else { pool };
+        target.files.statistics().is_some_and(|known| known.rows <= (room / KEY_BYTES) as u64)
+    }
+
+    /// A `frugal` plan has one operator of each kind. Several compete for memory, and one that is
+    /// left too little for a single batch has nothing to spill.
+    fn frame(&self, session: &Session, sql: &str, frugal: bool) -> Result<DataFrame> {
+        let mut state = session.context()?.state();
+        let ConfigOptions { execution, optimizer, .. } = state.config_mut().options_mut();
+        if frugal {
+            optimizer.repartition_sorts = false;
+            execution.target_partitions = 1;
+            execution.skip_partial_aggregation_probe_rows_threshold = 1;
+            execution.skip_partial_aggregation_probe_ratio_threshold = 0.0;
+        }
+        // Each sort sets this aside at once, and there are up to three for each thread.
+        let share = memory::pool_bytes(self.context.options.memory_limit)
+            / 12
+            / execution.target_partitions;
+        execution.sort_spill_reservation_bytes = execution.sort_spill_reservation_bytes.min(share);
+        let plan = session.block_on(Box::pin(state.create_logical_plan(sql)))?;
+        Ok(DataFrame::new(state, plan.map_err(running_error)?))
+    }
+}
+
+/// The column at a position, under a name that clashes with none of the query's.
+fn renamed(at: usize, field: &Field) -> FieldRef {
+    Field::new(format!("c{at}"), field.data_type().clone(), true).into()
+}
+
+/// Only these columns of a table, each once, and the field that each name has become.
+fn narrowed(table: Relation, columns: &[String]) -> Result<(Relation, Vec<FieldRef>)> {
+    let part = |name: &String| {
+        let found = table.schema.column_with_name(name).map(|(at, it)| (at, renamed(at, it)));
+        found.ok_or_else(|| Error::compute(format!("the key's column `{name}` is gone")))
+    };
+    let parts = columns.iter().map(part).collect::<Result<Vec<_>>>()?;
+    let (columns, fields): (Vec<_>, Vec<_>) = BTreeMap::from_iter(parts.clone())
+        .into_iter()
+        .map(|(at, it)| (table.columns[at], it))
+        .unzip();
+    let relation = Relation { files: table.files, columns, schema: Schema::new(fields).into() };
+    Ok((relation, parts.into_iter().map(|(_, field)| field).collect()))
+}
