@@ -1,13 +1,22 @@
 //! Tests of the command and the library, as their users meet them.
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
+mod anomaly;
 mod appends;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod durability;
+mod editor;
+mod exports;
 mod files;
+mod html;
+mod import;
+mod init;
 mod library;
 mod limits;
 mod metaflags;
 mod project;
+mod relational;
 mod s3;
 mod sandbox;
 mod streams;

@@ -146,3 +146,10 @@ fn a_module_whose_script_checks_a_table_that_was_never_committed_does_not_pass()
         .write("c.sql", "CALL `p.expect.unique`('p.d', 't', 'n');");
     sandbox.run("run --module m.yaml", 2).says(&["never committed", "c.sql:1"]);
 }
+
+#[test]
+fn a_list_is_not_taken_for_settings_by_position() {
+    let sandbox =
+        Sandbox::new("tables: {t: {source: t.csv, operators: [filter: [~, {any_failed: [key]}]]}}");
+    sandbox.write("t.csv", "a\n1\n").run("validate", 2).says(&["a map of settings"]);
+}

@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use tablegate::arrow::array::{AsArray, record_batch};
+use tablegate::arrow::datatypes as arrow_schema;
 use tablegate::arrow::datatypes::UInt8Type;
-use tablegate::arrow::{array as arrow_array, datatypes as arrow_schema};
 use tablegate::{
     AnyFailed, DataQuality, Fail, Filter, IsPositive, IsUnique, Options, Outputs, Project,
     Publisher, References, RowCountThreshold, Satisfies,

@@ -13,9 +13,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cluster
 import ours
 import peers
 import workloads
@@ -37,6 +39,8 @@ class Case:
     workload: str
     name: str
     command: list[str]
+    # Options that follow the arguments of a run of ours.
+    options: list[str] | None = None
     runs: list[Run] = field(default_factory=list)
     error: str | None = None
 
@@ -51,8 +55,9 @@ def run_once(case: Case, data: Path, scratch: Path | None) -> Run:
         tempfile.TemporaryFile("w+", dir=scratch) as stderr,
     ):
         arguments, env = [case.workload, str(data), out], None
-        if case.name == ours.NAME:
+        if case.options is not None:
             arguments, env = ours.invocation(case.workload, data, out)
+            arguments += case.options
         start = time.perf_counter()
         child = subprocess.Popen([*case.command, *arguments], stdout=stdout, stderr=stderr, env=env)
         _, status, usage = os.wait4(child.pid, 0)
@@ -68,7 +73,7 @@ def run_once(case: Case, data: Path, scratch: Path | None) -> Run:
             cpu=usage.ru_utime + usage.ru_stime,
             rss_mib=usage.ru_maxrss * RSS_UNIT / 2**20,
             written_mib=sum(path.stat().st_size for path in Path(out).rglob("*.parquet")) / 2**20,
-            counts=ours.counts(case.workload, printed) if case.name == ours.NAME else printed,
+            counts=printed if case.options is None else ours.counts(case.workload, printed),
         )
 
 
@@ -112,7 +117,7 @@ def pair(text: str) -> tuple[str, str]:
     return name, value
 
 
-def main() -> int:
+def main(servers: ExitStack) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("data", type=Path, help="a directory written by generate.py")
@@ -130,10 +135,19 @@ def main() -> int:
         metavar="NAME=COMMAND",
         help="also time COMMAND, with WORKLOAD DIR OUT appended to it",
     )
+    add("--cluster", action="store_true", help="also time two executors; RSS is the driver's")
+    add("--one-thread", action="store_true", help="also time --threads 1")
     add("--scratch", type=Path, help="where outputs go until each run ends")
     args = parser.parse_args()
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
+
+    variants: dict[str, list[str]] = {ours.NAME: []} if args.tablegate else {}
+    if variants and args.one_thread:
+        variants[f"{ours.NAME} --threads 1"] = ["--threads", "1"]
+    if variants and args.cluster:
+        url = servers.enter_context(cluster.started(args.tablegate.resolve()))
+        variants[cluster.NAME] = ["--cluster", url]
 
     pythons = dict(args.python)
     cases = []
@@ -142,8 +156,8 @@ def main() -> int:
             if peers.supports(peer, workload):
                 command = [pythons.get(peer, sys.executable), str(ours.HERE / "peer.py"), peer]
                 cases.append(Case(workload, peer, command))
-        if args.tablegate:
-            cases.append(Case(workload, ours.NAME, [str(args.tablegate.resolve())]))
+        for name, options in variants.items():
+            cases.append(Case(workload, name, [str(args.tablegate.resolve())], options))
         cases += [Case(workload, name, shlex.split(command)) for name, command in args.command]
 
     for round_number in range(-args.warmups, args.repeats):
@@ -164,4 +178,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with ExitStack() as stack:
+        sys.exit(main(stack))

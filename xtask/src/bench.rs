@@ -31,7 +31,7 @@ pub(crate) fn compare(arguments: &[String]) -> Result {
         run(generate.arg(rows.to_string()).arg(&partial).args(["--csv", "--keys", &keys]))?;
         fs::rename(partial, &data)?;
     }
-    run(&mut cargo("build --release --package tablegate-cli"))?;
+    run(&mut cargo("build --release --package tablegate-cli --all-features"))?;
 
     let mut measure = script(&python, "measure.py");
     measure.arg(data).arg("--tablegate").arg(target.join("release/tablegate"));

@@ -43,6 +43,7 @@ mod scale;
 mod syntax;
 mod verdicts;
 
+pub use arrow;
 pub use bind::{Binding, BoundVerdict, Skipped};
 pub use classifier::{Classifier, OnProblem};
 pub use columns::{Column, Columns};

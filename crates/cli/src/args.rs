@@ -6,6 +6,8 @@ use clap::{Parser, Subcommand, ValueEnum};
 use tablegate::chrono::NaiveDate;
 use tablegate::{Options, Project, Reader, Result, TimeZone};
 
+use crate::cluster::OnCluster;
+
 const PROJECT_FILE: &str = "tablegate.yaml";
 
 const EXIT_STATUSES: &str = "\
@@ -14,7 +16,7 @@ Exit status:
   1  The data failed a check; nothing was committed
   2  The command line or the project is wrong
   3  The run could not be carried out; nothing was committed
-  4  Committed, but a subscriber was not delivered";
+  4  Committed, but a subscriber or an export was not delivered";
 
 /// A data quality gate: judges every row, checks each table, and publishes all tables or none.
 #[derive(Parser)]
@@ -36,10 +38,10 @@ pub(crate) struct Args {
     today: Option<NaiveDate>,
     /// The most memory to use, such as 256MiB [default: 80% of the machine's]
     #[arg(long, global = true, value_name = "SIZE", value_parser = memory, help_heading = "Global options")]
-    memory_limit: Option<usize>,
+    pub(crate) memory_limit: Option<usize>,
     /// How many threads work [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "Global options")]
-    threads: Option<NonZeroUsize>,
+    pub(crate) threads: Option<NonZeroUsize>,
     /// Count any warning as a failed check
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Global options")]
     pub(crate) fail_on: Option<FailOn>,
@@ -47,10 +49,14 @@ pub(crate) struct Args {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Write a first project, with rules suggested by the data in some files
+    Init(crate::start::Init),
+    /// Write a project from an ODCS v3 contract or a dbt schema.yml
+    Import(crate::start::Import),
     /// Compute, check and commit tables in one transaction
-    Run(Targets),
+    Run(Judged),
     /// Give the verdicts of a run, and commit nothing
-    Check(Targets),
+    Check(Judged),
     /// Watch the stream tables, and gate and commit each batch with what is downstream
     Stream {
         #[command(flatten)]
@@ -78,6 +84,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "VERSION")]
         at: Option<u64>,
     },
+    /// Write the latest results, their history and the lineage as one HTML file
+    Report(crate::html::HtmlArgs),
     /// List versions and runs, newest first
     Log,
     /// List the Parquet files of a committed table
@@ -127,6 +135,21 @@ pub(crate) enum Command {
         /// The deleted object's name
         name: String,
     },
+    /// Start a server of a cluster, for `run --cluster`
+    #[command(subcommand)]
+    Cluster(crate::cluster::Server),
+    /// Print the JSON Schema of the project file, for editors
+    Schema,
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Judged {
+    #[command(flatten)]
+    pub(crate) targets: Targets,
+    #[command(flatten)]
+    pub(crate) exports: crate::exports::Exports,
 }
 
 #[derive(clap::Args)]
@@ -136,6 +159,8 @@ pub(crate) struct Targets {
     /// Take the tables of this project file
     #[arg(long, value_name = "FILE")]
     module: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: OnCluster,
 }
 
 #[derive(clap::Args)]
@@ -149,6 +174,10 @@ pub(crate) struct Scripts {
     /// The zone that decides what "today" and "a day" are
     #[arg(long, value_name = "ZONE", default_value = "UTC")]
     pub(crate) time_zone: TimeZone,
+    #[command(flatten)]
+    pub(crate) cluster: OnCluster,
+    #[command(flatten)]
+    pub(crate) exports: crate::exports::Exports,
 }
 
 #[derive(clap::Args)]
@@ -208,9 +237,19 @@ pub(crate) fn asks_for_json_report() -> bool {
     json && ["run", "check", "expect", "replay"].into_iter().any(has)
 }
 
+impl Judged {
+    pub(crate) fn options(&self, args: &Args) -> Options {
+        args.options_for(&self.targets)
+    }
+}
+
 impl Args {
     pub(crate) fn project(&self) -> Result<Project> {
-        Project::load(self.project.as_deref().unwrap_or(Path::new(PROJECT_FILE)))
+        Project::load(self.project_file())
+    }
+
+    pub(crate) fn project_file(&self) -> &Path {
+        self.project.as_deref().unwrap_or(Path::new(PROJECT_FILE))
     }
 
     /// A store can be read with no project file.
@@ -235,7 +274,8 @@ impl Args {
     }
 
     pub(crate) fn options_for(&self, targets: &Targets) -> Options {
-        let options = targets.tables.iter().fold(self.options(), Options::table);
+        let options =
+            targets.tables.iter().fold(targets.cluster.apply(self.options()), Options::table);
         targets.module.iter().fold(options, Options::module)
     }
 }

@@ -135,11 +135,12 @@ fn checks(object: Object<'_>, plan: &Plan, runs: &[Report]) -> Vec<Checked> {
         Checked { name, result, run_id }
     };
     let verdicts = plan.tables.iter().filter(|it| it.name == table).flat_map(|it| &it.verdicts);
-    let verdicts = verdicts.filter(|it| concerns(&it.column_name)).map(|verdict| {
-        checked(verdict.name.clone(), &|run| {
-            Some(report::counts(run.tables.get(table)?.verdicts.get(&verdict.name)?).1)
-        })
-    });
+    let verdicts =
+        verdicts.filter(|it| it.columns.iter().any(|name| concerns(name))).map(|verdict| {
+            checked(verdict.name.clone(), &|run| {
+                Some(report::counts(run.tables.get(table)?.verdicts.get(&verdict.name)?).1)
+            })
+        });
     let expectations = plan.expectations.iter().filter(|it| it.table == table);
     let expectations = expectations
         .filter(|it| object.parent().is_none() || it.columns.iter().any(|name| concerns(name)));

@@ -2,7 +2,11 @@
 
 mod args;
 mod catalog;
+mod cluster;
 mod diagnostics;
+mod editor;
+mod exports;
+mod html;
 mod interrupt;
 mod output;
 mod plan;
@@ -10,6 +14,7 @@ mod progress;
 mod query;
 mod report;
 mod run;
+mod start;
 mod store;
 
 use std::process::ExitCode;
@@ -83,8 +88,10 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<Exit> {
         ));
     }
     match &args.command {
-        Command::Run(targets) => return Ok(run::run(args, targets, true, out)),
-        Command::Check(targets) => return Ok(run::run(args, targets, false, out)),
+        Command::Init(init) => start::init(args, init, out),
+        Command::Import(import) => start::import(args, import, out),
+        Command::Run(judged) => return Ok(run::run(args, judged, true, out)),
+        Command::Check(judged) => return Ok(run::run(args, judged, false, out)),
         Command::Stream { targets, until_idle } => {
             return Ok(run::stream(args, targets, *until_idle, out));
         }
@@ -93,6 +100,10 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<Exit> {
         Command::Validate(targets) => return plan::validate(args, targets, out),
         Command::Explain(targets) => plan::explain(args, targets, out),
         Command::Sql { query, at } => query::sql(args, query, *at, out),
+        Command::Report(given) => html::report(args, given, out),
+        Command::Cluster(server) => cluster::serve(args, server, out),
+        Command::Schema => editor::schema(out),
+        Command::Completions { shell } => editor::completions(*shell, out),
         Command::Log => store::log(args, out),
         Command::Files { table, at } => store::files(args, table, *at, out),
         Command::Vacuum { retain, dry_run } => store::vacuum(args, *retain, *dry_run, out),

@@ -8,6 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use serde::Serialize;
+pub(crate) use tablegate::counted;
 
 pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const FAINT: Style = Style::new().dimmed();
@@ -109,8 +110,4 @@ pub(crate) fn aligned<R: IntoIterator<Item: AsRef<str>>>(
         column.set_padding((0, 2));
     });
     table.lines().collect()
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", tablegate::grouped(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -55,6 +55,9 @@ pub(crate) fn explain(args: &Args, targets: &Targets, out: &mut Output) -> Resul
             table.origin,
             printable(&from)
         ));
+        if table.staged {
+            out.line("  staged as Parquet first: the executors cannot read it");
+        }
         let verdicts = table
             .verdicts
             .iter()

@@ -57,7 +57,9 @@ pub(crate) fn expect(args: &Args, given: &Scripts, out: &mut Output) -> Exit {
     // A store that happens to be in the working folder is not this check's.
     let no_store = tempfile::tempdir()
         .map_err(|error| Error::store(format!("cannot make a temporary folder: {error}")));
-    let options = no_store.iter().fold(given.cluster.apply(args.options()), |options, it| options.store(it.path()));
+    let options = no_store
+        .iter()
+        .fold(given.cluster.apply(args.options()), |options, it| options.store(it.path()));
     let project = no_store.as_ref().map(|_| project).map_err(Error::clone);
     judge(args, Judging::Expect, project, options, &given.exports, out)
 }

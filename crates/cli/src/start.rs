@@ -67,7 +67,7 @@ fn report(args: &Args, started: &Started, out: &mut Output) {
     for line in aligned(tables.map(|cells| cells.into_iter().flatten())) {
         out.line(line.trim_end());
     }
-    let rules = counted(started.tables.iter().map(|table| table.rules).sum(), "rule");
+    let rules = counted(started.tables.iter().map(|table| table.rules).sum::<usize>(), "rule");
     let wrote = format!("Wrote {file}: {}, {rules}", counted(started.tables.len(), "table"));
     out.line(format!("\n{}", out.paint(GOOD, &wrote)));
     let is_plain = file.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));

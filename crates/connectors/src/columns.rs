@@ -113,10 +113,11 @@ impl Columns {
         Ok(declared)
     }
 
-    /// Tells of columns that have no name, or that some files lack.
+    /// Tells of columns that have no name and no declared type, or that some files lack.
     pub(crate) fn warnings<'a>(
         &self,
         files: impl Iterator<Item = (&'a InputFile, &'a Positions)> + Clone,
+        declared: &[(String, DataType)],
     ) -> Vec<Warning> {
         let absent = self.names.iter().enumerate().filter_map(|(column, name)| {
             let lacking = files.clone().filter(|(_, positions)| positions.of(column).is_none());
@@ -125,6 +126,9 @@ impl Columns {
                 format!("the column `{name}` is missing from {files}, and is null in those rows");
             Some(Warning::new(message).on_column(name))
         });
-        self.unnamed.iter().cloned().chain(absent).collect()
+        let is_known = |warning: &&Warning| {
+            declared.iter().any(|(name, _)| warning.column.as_ref() == Some(name))
+        };
+        self.unnamed.iter().filter(|it| !is_known(it)).cloned().chain(absent).collect()
     }
 }

@@ -51,7 +51,7 @@ impl Extras {
             .zip(&keys)
             .map(|(file, keys)| columns.add(file, keys.iter().map(|(key, _)| &**key)));
         let positions: Vec<Positions> = positions.collect::<Result<_>>()?;
-        warnings.extend(columns.warnings(files.iter().zip(&positions)));
+        warnings.extend(columns.warnings(files.iter().zip(&positions), declared));
 
         let mut extras = Self::default();
         for (column, (name, declared)) in

@@ -14,7 +14,7 @@ use tablegate_core::{Error, Result, Warning};
 use tablegate_store::s3::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
 
-use crate::s3::{Chunks, Ranges};
+use crate::ranges::{Place, Ranges};
 
 pub(crate) trait Content: Read + Seek + Send {}
 
@@ -146,10 +146,15 @@ impl InputFile {
     }
 
     /// For reading these column chunks of a Parquet file, or with none its footer.
-    pub(crate) fn open_chunks(&self, wanted: Vec<Range<u64>>) -> Result<Chunks> {
-        let Some(object) = &self.source.object else { return self.open_local().map(Chunks::Local) };
-        let bucket = s3::bucket(self.path()).map_err(|error| unreadable(self, &error))?;
-        Ok(Chunks::Remote(Ranges::new(bucket, object.clone(), wanted)))
+    pub(crate) fn open_chunks(&self, wanted: Vec<Range<u64>>) -> Result<Ranges> {
+        let place = match &self.source.object {
+            None => Place::Local(self.open_local()?.into()),
+            Some(object) => {
+                let bucket = s3::bucket(self.path()).map_err(|error| unreadable(self, &error))?;
+                Place::Remote(bucket, object.clone())
+            }
+        };
+        Ok(Ranges::new(place, self.len(), wanted))
     }
 
     /// Headers, footers and split points hold only for the file that they were read from.

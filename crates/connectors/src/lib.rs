@@ -25,6 +25,7 @@ mod paths;
 mod portion;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod ranges;
 mod s3;
 mod scan;
 mod settings;

@@ -222,7 +222,10 @@ impl Error {
 
     /// Whether the same command may succeed with nothing changed.
     pub fn is_retryable(&self) -> bool {
-        matches!(self.0.kind, ErrorKind::Conflict | ErrorKind::Interrupted | ErrorKind::Delivery | ErrorKind::Cluster)
+        matches!(
+            self.0.kind,
+            ErrorKind::Conflict | ErrorKind::Interrupted | ErrorKind::Delivery | ErrorKind::Cluster
+        )
     }
 
     /// This error and those reported with it.

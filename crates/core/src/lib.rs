@@ -18,7 +18,7 @@ pub use mode::Mode;
 pub use number::Number;
 pub use results::{
     Alert, Criticality, Delivery, DerivedTable, ErrorReport, ExpectationResult, Failure, Outcome,
-    Report, Sample, Status, TableReport, VerdictReport, grouped,
+    Report, Sample, Status, TableReport, VerdictReport, counted, grouped,
 };
 pub use threshold::{PercentThreshold, RowCountThreshold, Threshold};
 pub use variables::{expand_variables, expand_variables_with};

@@ -5,6 +5,8 @@
 
 mod append;
 mod catalog;
+mod events;
+mod html;
 mod lineage;
 mod memory;
 mod model;
@@ -13,8 +15,13 @@ mod plan;
 mod pool;
 mod project;
 mod read;
+mod relational;
+#[doc(hidden)]
+pub mod remote;
 mod run;
+mod schema;
 mod sql;
+mod start;
 mod stream;
 mod upkeep;
 mod yaml;
@@ -30,3 +37,5 @@ pub use project::{
 };
 pub use read::{LogEntry, QueryRows, Reader};
 pub use run::RunError;
+pub use schema::project_schema;
+pub use start::{Started, StartedTable, Starter};

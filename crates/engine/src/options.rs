@@ -9,6 +9,7 @@ use tablegate_connectors::ScanOptions;
 use tablegate_core::{Error, ErrorKind, Result};
 
 use crate::memory;
+use crate::remote::Executor;
 use crate::stream::Batch;
 
 type Observer = dyn Fn(Progress<'_>) + Send + Sync;
@@ -29,6 +30,7 @@ pub struct Options {
     /// The run is a replay of its one table.
     pub(crate) replay: bool,
     pub(crate) batch: Option<Batch>,
+    pub(crate) cluster: Option<Arc<dyn Executor>>,
     threads: Option<NonZeroUsize>,
     observer: Option<Arc<Observer>>,
 }
@@ -104,6 +106,14 @@ impl Options {
         self
     }
 
+    /// Gates tables, and runs queries and expectations, on a `tablegate::cluster::Cluster`. A run
+    /// that cannot do so fails. Replays, subscribers and readers stay in this process.
+    #[must_use]
+    pub fn cluster(mut self, cluster: impl Executor + 'static) -> Self {
+        self.cluster = Some(Arc::new(cluster));
+        self
+    }
+
     /// Sets how many rows are judged at a time. Results do not depend on it.
     #[must_use]
     pub fn batch_size(mut self, rows: NonZeroUsize) -> Self {
@@ -145,7 +155,11 @@ impl Options {
     }
 
     pub(crate) fn scan(&self) -> ScanOptions {
-        let scan = ScanOptions::new(self.thread_count());
+        self.scan_by(self.thread_count())
+    }
+
+    pub(crate) fn scan_by(&self, threads: usize) -> ScanOptions {
+        let scan = ScanOptions::new(threads);
         match self.batch_size {
             Some(rows) => scan.batch_size(rows.get()),
             None => scan,

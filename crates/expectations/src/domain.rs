@@ -91,12 +91,12 @@ pub(crate) fn is_outside(
             (from <= to).then(|| outside(sql::bytes(from.as_bytes()), sql::bytes(to.as_bytes())))
         }
         (Kind::Float, ..) => {
-            // DataFusion orders NaN of either sign beyond the infinities, so it is outside.
             let (from, to) = (float(column, low)?, float(column, high)?);
             let order = from
                 .partial_cmp(&to)
                 .ok_or_else(|| no_order(if from.is_nan() { low } else { high }))?;
-            order.is_le().then(|| outside(sql::float(from + 0.0), sql::float(to + 0.0)))
+            let [from, to] = [from, to].map(|bound| sql::float(bound + 0.0));
+            order.is_le().then(|| format!("tg_is_outside({}, {from}, {to})", column.sql))
         }
         _ => {
             let steps = Steps::of(column)?;

@@ -1,4 +1,5 @@
 use arrow::array::RecordBatch;
+use tablegate_core::counted;
 use tablegate_core::{
     DerivedTable, Error, Failure, Result, Sample, TableReport, VerdictReport, Warning,
 };
@@ -174,8 +175,4 @@ impl Selection {
         }
         text
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

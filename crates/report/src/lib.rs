@@ -16,11 +16,15 @@
 mod alerts;
 #[cfg(feature = "alerts")]
 mod delivery;
+pub mod html;
+mod junit;
 mod message;
+pub mod openlineage;
 mod smtp;
 mod webhook;
 
 pub use alerts::Alerts;
+pub use junit::*;
 pub use message::{Message, message};
 pub use smtp::{Security, Smtp};
 pub use webhook::Webhook;

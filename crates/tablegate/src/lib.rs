@@ -95,20 +95,24 @@
 //! | `s3` | on | The store, sources and file subscribers on S3 |
 //! | `postgres` | off | [`PostgresSource`] and [`PostgresSink`] |
 //! | `delta` | off | [`DeltaSource`] and [`DeltaSink`] |
+//! | `cluster` | off | The module `cluster`, for [`Options::cluster`] |
 
 pub use chrono_tz::Tz as TimeZone;
+#[cfg(feature = "cluster")]
+pub use tablegate_cluster as cluster;
 pub use {arrow, chrono, datafusion};
 pub use {
     tablegate_classifiers as classifiers, tablegate_expectations as expectations,
-    tablegate_metaflags as metaflags, tablegate_operators as operators, tablegate_store as store,
+    tablegate_metaflags as metaflags, tablegate_operators as operators, tablegate_report as report,
+    tablegate_store as store,
 };
 
 pub use tablegate_classifiers::{
     Classifier, ClosedOn, Columns, Custom, CustomClassifier, DoesNotMatch, ExponentialScale,
     HasLength, IdentityScale, IsBetween, IsFalse, IsIn, IsNan, IsNegative, IsNegativeOrZero,
     IsNotBetween, IsNotIn, IsNotNan, IsNotNull, IsNotNullNorNan, IsNotZero, IsNull, IsNullOrNan,
-    IsPositive, IsPositiveOrZero, IsTrue, IsZero, LinearScale, LogarithmicScale, Matches,
-    MonomialScale, OnProblem, Registry, Scale, ScaleCategorizer,
+    IsPositive, IsPositiveOrZero, IsTrue, IsUnique, IsZero, LinearScale, LogarithmicScale, Matches,
+    MonomialScale, OnProblem, References, Registry, Satisfies, Scale, ScaleCategorizer,
 };
 pub use tablegate_connectors::{
     DeltaSink, DeltaSource, FileSink, FileSource, Format, OnChangedFile, PostgresSink,

@@ -151,8 +151,10 @@ impl CsvTable {
         let files =
             files.into_iter().map(|file| CsvFile::open(file, usual, &options, &mut columns));
         let files = files.collect::<Result<Vec<_>>>()?;
-        warnings
-            .extend(columns.warnings(files.iter().map(|file| (&file.text.input, &file.positions))));
+        warnings.extend(
+            columns
+                .warnings(files.iter().map(|file| (&file.text.input, &file.positions)), declared),
+        );
         for doubt in files.iter().flat_map(|file| &file.doubts).collect::<BTreeSet<_>>() {
             let files = files.iter().filter(|file| file.doubts.contains(doubt));
             let files = first_of(files.map(|file| &file.text.input));

@@ -116,7 +116,9 @@ impl JsonTable {
 
         let filled = files.iter().zip(&contents.files).filter(|(_, (keys, _))| !keys.0.is_empty());
         warnings.extend(
-            contents.columns.warnings(filled.map(|(file, (_, at))| (&file.text.input, at))),
+            contents
+                .columns
+                .warnings(filled.map(|(file, (_, at))| (&file.text.input, at)), declared),
         );
         let mut columns = vec![HashMap::new(); files.len()];
         let mut fields = Vec::new();

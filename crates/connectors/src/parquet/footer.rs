@@ -14,6 +14,7 @@ use tablegate_core::Result;
 
 use crate::columns::Positions;
 use crate::file::InputFile;
+use crate::parallel::{all_threads, in_parallel};
 use crate::types::logical;
 
 /// A larger dictionary costs more to judge for each batch than it saves.
@@ -31,11 +32,14 @@ pub(super) struct Footer {
 }
 
 impl Footer {
-    /// `place` finds the table's columns among the file's.
-    pub(super) fn read(
-        input: InputFile,
-        place: impl FnOnce(&InputFile, &Schema) -> Result<Positions>,
-    ) -> Result<Self> {
+    /// The footers of these files, in order, with their columns not yet placed.
+    pub(super) fn read_all(files: &[InputFile]) -> Result<Vec<Self>> {
+        let read = |at: usize| Self::read(files[at].clone());
+        let footers = in_parallel(&Vec::from_iter(0..files.len()), all_threads(), read);
+        footers.into_iter().map(|(_, footer)| footer).collect()
+    }
+
+    fn read(input: InputFile) -> Result<Self> {
         let file = input.open_chunks(Vec::new())?;
         let options = ArrowReaderOptions::new().with_encoding_stats_as_mask(true);
         let found = guarded(&input, || ArrowReaderMetadata::load(&file, options))?;
@@ -51,7 +55,7 @@ impl Footer {
             fields.push(Field::clone(field).with_data_type(data_type));
         }
         let schema = Schema::new(fields);
-        Ok(Self { positions: place(&input, &schema)?, input, metadata, schema, leaves })
+        Ok(Self { positions: Positions::from_iter([]), input, metadata, schema, leaves })
     }
 
     pub(super) fn rows(&self) -> u64 {

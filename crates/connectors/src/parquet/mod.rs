@@ -52,14 +52,17 @@ impl ParquetTable {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
-        let footers = files.into_iter().map(|file| {
-            Footer::read(file, |file, schema| {
-                columns.add(file, schema.fields().iter().map(|field| field.name().as_str()))
-            })
-        });
-        let footers = footers.collect::<Result<Arc<[_]>>>()?;
+        let mut footers = Footer::read_all(&files)?;
+        for footer in &mut footers {
+            let names = footer.schema.fields().iter().map(|field| field.name().as_str());
+            footer.positions = columns.add(&footer.input, names)?;
+        }
+        let footers = Arc::<[_]>::from(footers);
         warnings.extend(
-            columns.warnings(footers.iter().map(|footer| (&footer.input, &footer.positions))),
+            columns.warnings(
+                footers.iter().map(|footer| (&footer.input, &footer.positions)),
+                declared,
+            ),
         );
         let declared = columns.declared(declared)?;
         let fields = columns.names.iter().enumerate().map(|(column, name)| {
@@ -134,22 +137,24 @@ impl ParquetTable {
         if let Some(footers) = self.footers.get() {
             return Ok(footers);
         }
-        let footers = self.paths.iter().map(|path| {
-            Footer::read(InputFile::new(path.clone(), Path::new(""))?, |_, schema| {
-                let found: HashMap<_, _> =
-                    schema.fields().iter().map(|field| field.name()).zip(0..).collect();
-                Ok(self
-                    .schema
-                    .fields()
-                    .iter()
-                    .map(|field| found.get(field.name()).copied())
-                    .collect())
-            })
-        });
-        let placed = self.placed.iter().cloned();
-        let placed = placed.map(|(input, positions)| Footer::read(input, |_, _| Ok(positions)));
-        let footers = footers.chain(placed).collect::<Result<_>>()?;
-        Ok(self.footers.get_or_init(|| footers))
+        let found = self.paths.iter().map(|path| InputFile::new(path.clone(), Path::new("")));
+        let placed = self.placed.iter().map(|(input, _)| Ok(input.clone()));
+        let mut footers = Footer::read_all(&found.chain(placed).collect::<Result<Vec<_>>>()?)?;
+        for (at, footer) in footers.iter_mut().enumerate() {
+            footer.positions = match self.placed.get(at) {
+                Some((_, positions)) => positions.clone(),
+                None => {
+                    let own: HashMap<_, _> =
+                        footer.schema.fields().iter().map(|it| it.name()).zip(0..).collect();
+                    self.schema
+                        .fields()
+                        .iter()
+                        .map(|field| own.get(field.name()).copied())
+                        .collect()
+                }
+            };
+        }
+        Ok(self.footers.get_or_init(|| footers.into()))
     }
 
     pub(crate) fn statistics(&self) -> Option<Statistics> {

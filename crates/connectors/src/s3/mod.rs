@@ -1,7 +1,5 @@
 //! From an `s3://` URL to the objects that it means, by the rules of paths on a disk.
 
-mod ranges;
-
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,7 +8,6 @@ use glob::{MatchOptions, Pattern};
 use tablegate_core::{Error, Result, expand_variables};
 use tablegate_store::s3::{self, Object};
 
-pub(crate) use self::ranges::{Chunks, Ranges};
 use crate::file::{SourceFile, unreadable};
 use crate::paths::{is_delta, is_passed_over};
 

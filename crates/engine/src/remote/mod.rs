@@ -10,8 +10,9 @@ use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Statistics};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::SessionConfig;
+use datafusion::prelude::{SessionConfig, SessionContext};
 use tablegate_core::{Error, Result};
 use tablegate_operators::Manifest;
 
@@ -25,6 +26,12 @@ pub fn running_error(error: DataFusionError) -> Error {
     crate::sql::running_error(error)
 }
 
+/// Registers the functions that a run's plans may call.
+pub fn register_functions(context: &SessionContext) {
+    tablegate_expectations::register_functions(context);
+    crate::sql::zoned::register(context);
+}
+
 /// The bytes for joins, sorts and aggregates under a memory limit, or under the default one.
 pub fn pool_bytes(limit: Option<usize>) -> usize {
     crate::memory::pool_bytes(limit)
@@ -36,8 +43,8 @@ pub trait Executor: Debug + Send + Sync {
     /// How many tasks it works on at once, or why it cannot work.
     async fn threads(&self) -> Result<usize>;
 
-    /// Adds the settings under which a plan can be run there.
-    fn configure(&self, config: SessionConfig) -> SessionConfig;
+    /// Adds the settings and the rules under which a plan can be run there.
+    fn configure(&self, session: SessionStateBuilder) -> SessionStateBuilder;
 
     /// A plan with a partition for each of `reads`. It can also be executed in this process.
     fn scan(

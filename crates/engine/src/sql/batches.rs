@@ -2,9 +2,8 @@ use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use tablegate_connectors::Batches;
 use tablegate_core::{Error, Result};
-
-pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// The batches, or their error as the only item.
 pub(crate) fn or_error(batches: Result<Batches>) -> Batches {

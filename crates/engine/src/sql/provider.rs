@@ -2,11 +2,11 @@
 //! statistics and gives the planner none for floats.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -23,24 +23,56 @@ use tablegate_connectors::{Scan, ScanOptions};
 use super::Relation;
 use super::relation::relabel;
 use crate::Options;
+use crate::remote::{Cluster, Read};
 
 #[derive(Debug)]
 pub(super) struct Provider {
     table: Relation,
-    schema: SchemaRef,
-    options: ScanOptions,
+    /// Whether text that its files hold in small dictionaries stays in them.
+    compact: bool,
+    /// Found when a query first names the table, since that may take its files' footers.
+    layout: OnceLock<(SchemaRef, ScanOptions)>,
+    options: Options,
+    cluster: Option<Cluster>,
     scans: Arc<AtomicUsize>,
 }
 
 impl Provider {
-    pub(super) fn new(table: Relation, options: &Options, scans: Arc<AtomicUsize>) -> Self {
-        let fields = table.schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Utf8 => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
-            _ => Arc::clone(field),
-        });
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let options = options.scan().views().partitions(options.thread_count());
-        Self { table, schema, options, scans }
+    pub(super) fn new(
+        table: Relation,
+        compact: bool,
+        options: &Options,
+        cluster: Option<Cluster>,
+        scans: Arc<AtomicUsize>,
+    ) -> Self {
+        Self { table, compact, layout: OnceLock::new(), options: options.clone(), cluster, scans }
+    }
+
+    fn layout(&self) -> &(SchemaRef, ScanOptions) {
+        self.layout.get_or_init(|| {
+            // A shuffle would send all of a view's buffers with each few of its rows.
+            if let Some(cluster) = &self.cluster {
+                return (self.table.schema.clone(), self.options.scan_by(cluster.threads));
+            }
+            let options = self.options.scan().partitions(self.options.thread_count());
+            let compact = options.clone().compact().projection(self.table.columns.clone());
+            // Files that cannot be opened are an error of the scan.
+            let read = self.compact.then(|| self.table.files.scan(compact.clone()).ok()).flatten();
+            let is_packed =
+                |field: &FieldRef| matches!(field.data_type(), DataType::Dictionary(..));
+            let read =
+                read.map(|scan| scan.schema()).filter(|it| it.fields().iter().any(is_packed));
+            let fields = self.table.schema.fields().iter().enumerate().map(|(at, field)| {
+                let layout = match (&read, field.data_type()) {
+                    (Some(read), _) => read.field(at).data_type(),
+                    (None, DataType::Utf8) => &DataType::Utf8View,
+                    (None, other) => other,
+                };
+                field.as_ref().clone().with_data_type(layout.clone())
+            });
+            let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+            (schema, if read.is_some() { compact } else { options.views() })
+        })
     }
 }
 
@@ -51,7 +83,7 @@ fn external(error: tablegate_core::Error) -> DataFusionError {
 #[async_trait]
 impl TableProvider for Provider {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
+        Arc::clone(&self.layout().0)
     }
 
     fn table_type(&self) -> TableType {
@@ -61,8 +93,9 @@ impl TableProvider for Provider {
     fn statistics(&self) -> Option<Statistics> {
         let known = self.table.files.statistics()?;
         let exact = |count: u64| usize::try_from(count).map_or(Precision::Absent, Precision::Exact);
-        let mut statistics = Statistics::new_unknown(&self.schema).with_num_rows(exact(known.rows));
-        let fields = self.schema.fields().iter().zip(&self.table.columns);
+        let mut statistics =
+            Statistics::new_unknown(&self.schema()).with_num_rows(exact(known.rows));
+        let fields = self.layout().0.fields().iter().zip(&self.table.columns);
         for (column, (field, &at)) in statistics.column_statistics.iter_mut().zip(fields) {
             let bound = |value: i64| {
                 let value = ScalarValue::Int64(Some(value)).cast_to(field.data_type());
@@ -85,18 +118,19 @@ impl TableProvider for Provider {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         self.scans.fetch_add(1, Ordering::Relaxed);
         let columns =
-            projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let statistics = self.statistics().unwrap_or_else(|| Statistics::new_unknown(&self.schema));
+            projection.cloned().unwrap_or_else(|| (0..self.layout().0.fields().len()).collect());
+        let statistics =
+            self.statistics().unwrap_or_else(|| Statistics::new_unknown(&self.schema()));
         let in_files = columns.iter().map(|&at| self.table.columns[at]).collect();
-        Ok(DataSourceExec::from_data_source(Source {
-            schema: Arc::new(self.schema.project(&columns)?),
-            statistics: Arc::new(statistics.project(Some(&columns))),
-            scan: self
-                .table
-                .files
-                .scan(self.options.clone().projection(in_files))
-                .map_err(external)?,
-        }))
+        let (files, options) = (&self.table.files, self.layout().1.clone().projection(in_files));
+        let schema = Arc::new(self.layout().0.project(&columns)?);
+        let statistics = statistics.project(Some(&columns));
+        if let Some(cluster) = &self.cluster {
+            let reads = Read::split(files, &options, cluster.most_tasks()).map_err(external)?;
+            return cluster.executor.scan(&reads, schema, statistics).map_err(external);
+        }
+        let scan = files.scan(options).map_err(external)?;
+        Ok(DataSourceExec::from_data_source(Source { scan, schema, statistics: statistics.into() }))
     }
 }
 

@@ -8,21 +8,29 @@ use chrono::NaiveDate;
 use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{DataType, Date32Type, SchemaRef};
 use datafusion::common::{Column, DataFusionError, ScalarValue, SchemaError, Span, TableReference};
-use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{LogicalPlan, Volatility, create_udf};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use parking_lot::Mutex;
 use tablegate_core::{Error, Result};
 use tokio::runtime::Runtime;
 
+use super::planner::ClusterPlanner;
 use super::provider::Provider;
 use super::{Batches, Execution, Query, Relation, names, planning_error, running_error};
+use crate::remote::Cluster;
 use crate::{Options, memory};
 
 /// Planning and the kernels of nested types recurse.
 pub(crate) const STACK_BYTES: usize = 64 << 20;
+
+/// On a cluster, keys that are counted in memory meet in one task. More than fit in a pool of this
+/// size are shuffled among all.
+const CLUSTER_KEY_BYTES: usize = 128 << 20;
 
 /// The tables that queries can name. DataFusion and its threads start when a query first needs them.
 pub(crate) struct Session {
@@ -37,17 +45,32 @@ pub(super) struct Shared {
     options: Options,
     today: NaiveDate,
     zone: Tz,
+    cluster: OnceLock<Cluster>,
     runtime: OnceLock<Result<Runtime>>,
 }
 
 impl Session {
     pub(crate) fn new(options: &Options, today: NaiveDate, zone: Tz) -> Self {
-        let shared = Shared { options: options.clone(), today, zone, runtime: OnceLock::new() };
+        let (cluster, runtime) = Default::default();
+        let shared = Shared { options: options.clone(), today, zone, cluster, runtime };
         Self::on(Arc::new(shared), BTreeMap::new())
     }
 
     fn on(shared: Arc<Shared>, tables: BTreeMap<String, Relation>) -> Self {
         Self { shared, tables: tables.into(), context: OnceLock::new(), scans: Arc::default() }
+    }
+
+    /// Sends its queries to the cluster that the options name, if any. It comes before all else.
+    pub(crate) fn join_cluster(&self) -> Result<()> {
+        if let Some(executor) = self.shared.options.cluster.clone() {
+            let threads = self.block_on(executor.threads())??;
+            self.shared.cluster.get_or_init(|| Cluster { executor, threads });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.shared.cluster.get()
     }
 
     /// A session on the same threads that holds only these of the tables.
@@ -58,7 +81,7 @@ impl Session {
 
     pub(crate) fn register(&self, name: &str, table: Relation) -> Result<()> {
         if let Some(Ok(context)) = self.context.get() {
-            self.provide(context, name, &table)?;
+            self.provide(context, name, &table, false)?;
         }
         self.tables.lock().insert(name.to_owned(), table);
         Ok(())
@@ -72,7 +95,7 @@ impl Session {
         self.tables.lock().keys().cloned().collect()
     }
 
-    fn relation(&self, name: &str) -> Result<Relation> {
+    pub(crate) fn relation(&self, name: &str) -> Result<Relation> {
         let tables = self.tables.lock();
         tables.get(name).cloned().ok_or_else(|| {
             Error::project(format!("`{name}` is not one of the inputs"))
@@ -95,20 +118,38 @@ impl Session {
     }
 
     pub(crate) fn context(&self) -> Result<&SessionContext> {
-        let context = self.context.get_or_init(|| {
-            let context = self.shared.context().map_err(running_error)?;
-            self.tables
-                .lock()
-                .iter()
-                .try_for_each(|(name, table)| self.provide(&context, name, table))?;
-            Ok(context)
-        });
-        context.as_ref().map_err(Clone::clone)
+        let pool = memory::pool_bytes(self.shared.options.memory_limit);
+        self.context.get_or_init(|| self.new_context(pool, false)).as_ref().map_err(Clone::clone)
     }
 
-    fn provide(&self, context: &SessionContext, name: &str, table: &Relation) -> Result<()> {
-        let name = TableReference::bare(name);
-        let provider = Provider::new(table.clone(), &self.shared.options, Arc::clone(&self.scans));
+    /// The context for expectations, which take text in any layout, and choose their queries by the
+    /// size of its memory pool.
+    pub(crate) fn for_checks(&self) -> Result<SessionContext> {
+        let pool = match self.shared.options.cluster {
+            Some(_) => CLUSTER_KEY_BYTES,
+            None => memory::pool_bytes(self.shared.options.memory_limit),
+        };
+        self.new_context(pool, true)
+    }
+
+    fn new_context(&self, pool_bytes: usize, compact: bool) -> Result<SessionContext> {
+        let context = self.shared.context(pool_bytes).map_err(running_error)?;
+        for (name, table) in self.tables.lock().iter() {
+            self.provide(&context, name, table, compact)?;
+        }
+        Ok(context)
+    }
+
+    fn provide(
+        &self,
+        context: &SessionContext,
+        name: &str,
+        table: &Relation,
+        compact: bool,
+    ) -> Result<()> {
+        let (name, cluster) = (TableReference::bare(name), self.cluster().cloned());
+        let (options, scans) = (&self.shared.options, Arc::clone(&self.scans));
+        let provider = Provider::new(table.clone(), compact, options, cluster, scans);
         context.deregister_table(name.clone()).map_err(running_error)?;
         context.register_table(name, Arc::new(provider)).map(drop).map_err(running_error)
     }
@@ -167,6 +208,28 @@ impl Session {
         let plan = self.block_on(Box::pin(frame.create_physical_plan()))?.map_err(running_error)?;
         Ok(Execution { shared: Arc::clone(&self.shared), plan, task })
     }
+
+    /// As [`prepare`](Self::prepare), for execution in this process even if there is a cluster.
+    pub(crate) fn prepare_here(&self, frame: DataFrame) -> Result<Execution> {
+        let (state, plan) = frame.into_parts();
+        let plan = self.physical(&state, &plan)?;
+        Ok(Execution { shared: Arc::clone(&self.shared), plan, task: state.task_ctx() })
+    }
+
+    /// A frame's plan for a cluster, and its settings, whichever session made the frame.
+    pub(crate) fn prepare_to_send(
+        &self,
+        frame: DataFrame,
+    ) -> Result<(Arc<dyn ExecutionPlan>, SessionConfig)> {
+        let state = self.context()?.state();
+        Ok((self.physical(&state, frame.logical_plan())?, state.config().clone()))
+    }
+
+    fn physical(&self, state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        let (planner, plan) =
+            (DefaultPhysicalPlanner::default(), state.optimize(plan).map_err(running_error)?);
+        self.block_on(planner.create_physical_plan(&plan, state))?.map_err(running_error)
+    }
 }
 
 /// Where in the query the planner missed a column.
@@ -203,9 +266,10 @@ impl Shared {
         })
     }
 
-    fn context(&self) -> datafusion::error::Result<SessionContext> {
+    fn context(&self, pool_bytes: usize) -> datafusion::error::Result<SessionContext> {
+        let threads = self.cluster.get().map_or(self.options.thread_count(), |it| it.threads);
         let mut config = SessionConfig::new()
-            .with_target_partitions(self.options.thread_count())
+            .with_target_partitions(threads)
             .with_information_schema(true)
             // Partitions are stretches of a table in order, and dealing batches out would mix them.
             .with_round_robin_repartition(false);
@@ -226,9 +290,17 @@ impl Shared {
         settings.execution.parquet.enable_page_index = false;
         settings.execution.parquet.coerce_int96 = Some("us".into());
 
-        let pool = FairSpillPool::new(memory::pool_bytes(self.options.memory_limit));
-        let environment = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool));
-        let context = SessionContext::new_with_config_rt(config, environment.build_arc()?);
+        let pool = Arc::new(FairSpillPool::new(pool_bytes));
+        let mut state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?)
+            .with_default_features();
+        state = self.options.cluster.iter().fold(state, |state, it| it.configure(state));
+        if let Some(Cluster { executor, .. }) = self.cluster.get() {
+            state = state.with_query_planner(Arc::new(ClusterPlanner(Arc::clone(executor))));
+        }
+        let context = SessionContext::from(state.build());
+        super::zoned::register(&context);
         let today = ScalarValue::Date32(Some(Date32Type::from_naive_date(self.today)));
         let today = Arc::new(move |_: &[_]| Ok(today.clone().into()));
         let current_date =

@@ -1,7 +1,8 @@
 //! A project with its comments, before it is text.
 
 use serde_json::{Map, Value, json};
-use tablegate_core::{Warning, grouped, names};
+pub(super) use tablegate_core::counted;
+use tablegate_core::{Warning, names};
 
 use super::StartedTable;
 
@@ -97,8 +98,4 @@ pub(super) fn key(columns: &[impl AsRef<str>]) -> Value {
         [one] => one.as_ref().into(),
         _ => columns.iter().map(AsRef::as_ref).collect(),
     }
-}
-
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }

@@ -262,6 +262,12 @@ impl<'de> de::Deserializer<'de> for De<'_> {
         match self.node.value {
             Value::Map(_) => self.map(self.reader.fields(self.node, keys), visitor),
             _ if self.node.is_null() => self.map([], visitor),
+            // A derived struct would take a list's items for its fields, by position.
+            Value::List(_)
+                if (&visitor as &dyn de::Expected).to_string().starts_with("struct ") =>
+            {
+                self.placed(Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor)))
+            }
             _ => self.deserialize_str(visitor),
         }
     }

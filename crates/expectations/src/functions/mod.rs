@@ -27,7 +27,12 @@ const INLINE: usize = 12;
 
 pub(crate) static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
     let both = |function: &'static Function| [false, true].map(|safe| function.udf(safe));
-    library::all().flat_map(both).chain([keys::lacks(), members::is_in()]).map(Arc::new).collect()
+    library::all()
+        .flat_map(both)
+        .chain([keys::lacks()])
+        .chain(members::all())
+        .map(Arc::new)
+        .collect()
 });
 
 pub(crate) static AGGREGATES: LazyLock<Vec<Arc<AggregateUDF>>> = LazyLock::new(|| {

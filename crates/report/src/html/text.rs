@@ -1,11 +1,7 @@
 //! Numbers, times and names as the page writes them.
 
-use tablegate_core::{Report, grouped};
-
-pub(super) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
+use tablegate_core::Report;
+pub(super) use tablegate_core::counted;
 
 pub(super) fn moment(run: &Report) -> String {
     run.started_at.format("%Y-%m-%d %H:%M UTC").to_string()

@@ -1,5 +1,10 @@
 use crate::functions::offenders::Smallest;
 
+/// The keys of a section take 256 KiB, which stays in a core's own cache.
+const SECTION_KEYS: u64 = 1 << 21;
+/// So many keys use each cache line of a section several times over.
+const BURST_KEYS: usize = 1 << 15;
+
 /// A set of integers that lie close together.
 #[derive(Debug, Default)]
 pub(super) struct Bitmap {
@@ -49,6 +54,42 @@ impl Bitmap {
             }
         }
         outside
+    }
+
+    /// As [`insert`](Self::insert), but keys wait until their section has enough of them.
+    pub(super) fn insert_soon(
+        &mut self,
+        keys: &[u64],
+        waiting: &mut Vec<Vec<u32>>,
+        repeated: &mut Smallest<u64>,
+    ) -> Vec<u64> {
+        let (room, mut outside) = (self.words.len() as u64 * 64, Vec::new());
+        waiting.resize_with(room.div_ceil(SECTION_KEYS) as usize, Vec::new);
+        for &key in keys {
+            match key.wrapping_sub(self.base) {
+                at if at < room => {
+                    waiting[(at / SECTION_KEYS) as usize].push((at % SECTION_KEYS) as u32)
+                }
+                _ => outside.push(key),
+            }
+        }
+        for (section, keys) in waiting.iter_mut().enumerate() {
+            if keys.len() >= BURST_KEYS {
+                self.insert_section(section, keys, repeated);
+            }
+        }
+        outside
+    }
+
+    /// Takes the keys that wait for one section.
+    pub(super) fn insert_section(
+        &mut self,
+        section: usize,
+        keys: &mut Vec<u32>,
+        repeated: &mut Smallest<u64>,
+    ) {
+        let first = self.base + section as u64 * SECTION_KEYS;
+        self.insert(keys.drain(..).map(|at| first + u64::from(at)), repeated);
     }
 
     /// Takes the keys of a bitmap whose range lies within this one's.

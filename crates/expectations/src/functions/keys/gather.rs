@@ -41,6 +41,8 @@ pub(super) struct Gatherer {
     low: u64,
     high: u64,
     bitmap: Bitmap,
+    /// Keys within the bitmap that are not in it yet, by its sections.
+    waiting: Vec<Vec<u32>>,
     /// The bitmaps of partial states.
     others: Vec<Bitmap>,
     /// How many states were merged. The threads that made them are idle by the end.
@@ -58,6 +60,7 @@ impl Gatherer {
             low: u64::MAX,
             high: 0,
             bitmap: Bitmap::default(),
+            waiting: Vec::new(),
             others: Vec::new(),
             partials: 0,
             buckets: Buckets::default(),
@@ -77,7 +80,7 @@ impl Gatherer {
         let outside;
         let mut keys = keys;
         if !self.bitmap.words.is_empty() {
-            outside = self.bitmap.insert(keys.iter().copied(), &mut self.repeated);
+            outside = self.bitmap.insert_soon(keys, &mut self.waiting, &mut self.repeated);
             keys = &outside;
         }
         for &key in keys {
@@ -86,8 +89,15 @@ impl Gatherer {
         }
     }
 
+    fn catch_up(&mut self) {
+        for (section, mut keys) in take(&mut self.waiting).into_iter().enumerate() {
+            self.bitmap.insert_section(section, &mut keys, &mut self.repeated);
+        }
+    }
+
     /// Moves every key to one bitmap, with room for so many more on each side.
     fn consolidate(&mut self, margin: u64) {
+        self.catch_up();
         let mut all =
             Bitmap::covering(self.low.saturating_sub(margin), self.high.saturating_add(margin));
         for bitmap in take(&mut self.others).iter().chain([&self.bitmap]) {
@@ -102,6 +112,7 @@ impl Gatherer {
 
     /// Leaves the keys all in the bitmap or all in the buckets.
     fn settle(&mut self) {
+        self.catch_up();
         if self.is_dense() {
             return self.consolidate(0);
         }
@@ -143,6 +154,7 @@ impl Accumulator for Gatherer {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        self.catch_up();
         // A repeated key is in the bitmap too, so whoever merges will find it twice again.
         take(&mut self.repeated).0.into_iter().for_each(|key| self.buckets.push_integer(key));
         let Bitmap { base, words } = take(&mut self.bitmap);
@@ -187,6 +199,7 @@ impl Accumulator for Gatherer {
             Goal::Repeats if words > 0 => self.rows as usize * 8,
             Goal::Repeats => 0,
         };
-        size_of::<Self>() + words * 8 + self.buckets.bytes + finishing
+        let waiting: usize = self.waiting.iter().map(|keys| keys.capacity() * 4).sum();
+        size_of::<Self>() + words * 8 + waiting + self.buckets.bytes + finishing
     }
 }

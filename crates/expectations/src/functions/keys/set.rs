@@ -126,7 +126,14 @@ impl KeySet {
             words.get(word).is_none_or(|word| word & bit == 0)
         };
         if slots.is_empty() {
-            return BooleanBuffer::collect_bool(keys.len(), |row| not_in_bitmap(keys[row]));
+            let word = |keys: &[u64]| {
+                keys.iter().rfold(0, |bits, key| bits << 1 | u64::from(not_in_bitmap(*key)))
+            };
+            return BooleanBuffer::new(
+                keys.chunks(64).map(word).collect::<Vec<u64>>().into(),
+                0,
+                keys.len(),
+            );
         }
         let first: Vec<u64> = keys.iter().map(|key| slots[home(hash(*key), slots)]).collect();
         BooleanBuffer::collect_bool(keys.len(), |row| match keys[row] {
