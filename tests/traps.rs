@@ -89,6 +89,21 @@ fn a_run_has_one_today_in_the_projects_zone() {
 }
 
 #[test]
+fn to_timestamp_of_a_text_column_is_in_the_projects_zone() {
+    let sandbox = Sandbox::new(
+        "time_zone: Asia/Tokyo
+tables:
+  given: {source: given.csv, columns: {posted: {type: STRING}}}
+  t: {sql: SELECT to_timestamp(posted) AS posted FROM given}",
+    );
+    sandbox.write("given.csv", "posted\n1970-01-01 09:00:07\n").run("run", 0);
+    assert_eq!(
+        sandbox.rows("SELECT posted, to_unixtime(posted) FROM t"),
+        "1970-01-01T09:00:07+09:00,7"
+    );
+}
+
+#[test]
 fn a_file_that_arrives_later_is_seen_by_the_same_process() {
     let sandbox =
         Sandbox::new("tables: {lake: {external: in}, t: {sql: SELECT count(*) AS n FROM lake}}");

@@ -81,7 +81,7 @@ pub(crate) fn one_row() -> ScalarUDF {
 }
 
 /// Gives an outer, semi or anti join that has no equal keys to one task. Several would each emit the
-/// rows that found no match among their own. The scheduler may swap the sides, so neither is split.
+/// rows that found no match among their own.
 pub(crate) fn join_whole(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let rewrite = |plan: Arc<dyn ExecutionPlan>| {
         let join = plan.downcast_ref::<NestedLoopJoinExec>().filter(|join| {

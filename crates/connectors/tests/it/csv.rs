@@ -186,6 +186,8 @@ fn odd_headers_are_refused_or_told() {
     assert_says(open("a, a\n").unwrap_err(), &["t.csv", "two columns named `a`"]);
     assert_says(open("\n").unwrap_err(), &["t.csv", "no header"]);
     assert_says(warnings(&open(",a\n0,1\n").unwrap()), &["no name", "column_1"]);
+    let declared = Folder::new().with("t.csv", ",a\n0,1\n").open("t.csv", &[("column_1", "INT64")]);
+    assert_eq!(warnings(&declared.unwrap()), "");
     assert_says(warnings(&open("a;b\n1\n").unwrap()), &["t.csv", "`delimiter`"]);
 
     let folder = Folder::new().with("t.txt", "a;b\n1;2,5\n");

@@ -134,6 +134,19 @@ fn integer_keys_are_exact_however_they_lie() {
 }
 
 #[test]
+fn shuffled_keys_across_sections_of_a_bitmap_are_exact() {
+    let ids = || (0..600_000).map(|n| n * 7919 % 600_000 * 10);
+    // The last ones still wait for their sections when the scan ends.
+    let repeated = || ids().step_by(1000).chain([5_999_990, 2_097_160, 10]);
+    let db = Db::new()
+        .table("t", vec![("n", integers(ids().chain(repeated())))])
+        .table("parents", vec![("n", integers(ids().filter(|n| *n != 2_097_160)))]);
+    let found = db.results(&[on_t(Unique::new("n")), on_t(ForeignKey::new("n", "parents", "n"))]);
+    assert_eq!([counts(&found[0]), counts(&found[1])], [(603, 600_603), (2, 600_603)]);
+    assert_eq!(found[0].examples, ["0", "10", "10000", "20000", "30000"]);
+}
+
+#[test]
 fn repeats_that_several_threads_find_are_added_up() {
     let ids = || (0..60_000).chain((0..60_000).step_by(7)).chain([5; 2000]).map(|n| n * 1000);
     let db = Db::new().table("t", vec![("n", integers(ids())), ("k", texts(ids()))]);
