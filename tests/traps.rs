@@ -104,6 +104,19 @@ tables:
 }
 
 #[test]
+fn a_union_of_described_columns_can_be_grouped() {
+    let sandbox = Sandbox::new(
+        "
+tables:
+  a: {source: n.csv, columns: {n: {description: One}}}
+  b: {source: n.csv, columns: {n: {description: Another}}}
+  t: {sql: 'SELECT n, count(*) AS c FROM (SELECT n FROM a UNION ALL SELECT n FROM b) GROUP BY n'}",
+    );
+    sandbox.write("n.csv", "n\n7\n").run("run", 0);
+    assert_eq!(sandbox.rows("SELECT * FROM t"), "7,2");
+}
+
+#[test]
 fn a_file_that_arrives_later_is_seen_by_the_same_process() {
     let sandbox =
         Sandbox::new("tables: {lake: {external: in}, t: {sql: SELECT count(*) AS n FROM lake}}");

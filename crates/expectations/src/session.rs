@@ -29,6 +29,8 @@ pub(crate) fn derive(context: &SessionContext) -> SessionState {
     let options = config.options_mut();
     // Parquet's statistics leave NaN out, so a file of 1, NaN, 1 would be read as a constant.
     options.execution.collect_statistics = false;
+    // A union's logical and physical schemas merge its columns' descriptions in different ways.
+    options.execution.skip_physical_aggregate_schema_check = true;
     options.catalog.create_default_catalog_and_schema = false;
     options.sql_parser.parse_float_as_decimal = false;
     options.sql_parser.dialect = Dialect::Generic;

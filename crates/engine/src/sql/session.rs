@@ -280,6 +280,8 @@ impl Shared {
         settings.sql_parser.enable_ident_normalization = false;
         settings.sql_parser.collect_spans = true;
         settings.execution.time_zone = Some(self.zone.name().to_owned());
+        // A union's logical and physical schemas merge its columns' descriptions in different ways.
+        settings.execution.skip_physical_aggregate_schema_check = true;
         // Our scans take no filters, and a join's filter would make its partitions wait for each other.
         settings.optimizer.enable_dynamic_filter_pushdown = false;
         settings.optimizer.enable_join_dynamic_filter_pushdown = false;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::arrow::array::{ArrayRef, Int64Array, StringViewArray, UInt64Array};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, UInt64Array};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{DataFusionError, Statistics};
@@ -163,7 +163,15 @@ fn repeats_that_several_threads_find_are_added_up() {
 
 fn text_keys_under(pool: Arc<dyn MemoryPool>, statistics: bool) -> usize {
     let rows = 50_000;
-    let db = Db::with_pool(pool, 128).table("parents", vec![("k", texts(3..rows))]);
+    let db = Db::with_pool(pool, 128);
+    let key = Field::new("k", DataType::Utf8View, true)
+        .with_metadata([("description".into(), "Only this side has one".into())].into());
+    let parents =
+        RecordBatch::try_new(Schema::new(vec![key]).into(), vec![texts(3..rows)]).unwrap();
+    let batches = (0..parents.num_rows()).step_by(8192);
+    let batches = batches.map(|at| parents.slice(at, 8192.min(parents.num_rows() - at)));
+    let parents = MemTable::try_new(parents.schema(), vec![batches.collect()]).unwrap();
+    db.0.register_table("parents", Arc::new(parents)).unwrap();
     let table = Watched::new(vec![("k", texts((0..rows).chain([1, 500])))]);
     Watched { rows: statistics.then_some(rows as usize), ..table }.register(&db);
     let suite = db
