@@ -375,3 +375,19 @@ fn every_sample_of_a_format_passes_its_own_project() {
     let (_, project) = init(&folder(&[]), &format!("{SHARED}/data/formats"));
     assert_has(&project, &["nested_maps", "int96_from_spark", "quotes_and_newlines"], &[]);
 }
+
+#[test]
+fn the_first_file_of_a_series_gets_a_glob_for_the_next() {
+    for (file, given, name, source) in [
+        ("in/orders_2025-01-01.csv", "in", "orders", "in/orders_*.csv"),
+        ("in/orders_20250101.csv", "in/*.csv", "orders", "in/orders_*.csv"),
+        ("in/2025-01-01/orders.csv", "in", "orders", "in/*/orders.csv"),
+        ("2025/orders.csv", "2025", "orders", "2025/orders.csv"),
+        ("in/iso3166.csv", "in", "iso3166", "in/iso3166.csv"),
+        ("orders_2025.csv", "orders_2025.csv", "orders_2025", "orders_2025.csv"),
+    ] {
+        let report = folder(&[(file, "id\n1\n")]).json(&format!("init {given}"), 0);
+        let table = &report["tables"][0];
+        assert_eq!([&table["name"], &table["source"]], [name, source]);
+    }
+}

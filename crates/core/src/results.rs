@@ -293,8 +293,10 @@ impl ExpectationResult {
             (Status::Error, _) => "could not be evaluated",
             (Status::Skipped, _) => "skipped",
         };
-        let (Some(rejected @ 1..), Some(total)) = (self.rejected, self.total) else {
-            return word.into();
+        let (rejected, total) = match (self.rejected, self.total) {
+            (Some(0), Some(0)) => return format!("{word}, with nothing to check"),
+            (Some(rejected @ 1..), Some(total)) => (rejected, total),
+            _ => return word.into(),
         };
         let limit = match Number::from(self.threshold) {
             Number::Finite(limit) if self.threshold > 0.0 => {

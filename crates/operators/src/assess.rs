@@ -1,8 +1,8 @@
 use arrow::array::RecordBatch;
-use tablegate_core::counted;
 use tablegate_core::{
     DerivedTable, Error, Failure, Result, Sample, TableReport, VerdictReport, Warning,
 };
+use tablegate_core::{counted, grouped};
 
 use crate::criteria::Question;
 use crate::gate::{Rows, Selection};
@@ -90,8 +90,9 @@ impl Gate {
                 continue;
             };
             let message = format!(
-                "`fail` on {} selected {selected} of {}, which reaches its threshold of {threshold}",
+                "`fail` on {} selected {} of {}, which reaches its threshold of {threshold}",
                 selection.describe(),
+                grouped(*selected),
                 counted(total.rows_in, "row")
             );
             let verdicts = selection.verdicts.iter().copied();

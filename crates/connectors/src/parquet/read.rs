@@ -11,6 +11,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 
@@ -121,13 +122,15 @@ fn partitions(footers: &[Footer], options: &ScanOptions, width: usize) -> Vec<Ve
     let count = options.partition_count(total + setup, width);
     let share = total.div_ceil(count).max(MIN_SPLIT_CELLS.div_ceil(width as u64));
     // A group that is well over one worker's share would leave the others idle.
-    let too_many = MAX_UNSPLIT_ROWS.min(total / options.workers() / 4 * 5);
+    let too_many = total / options.workers() / 4 * 5;
     let mut pieces = Vec::new();
     for (file, footer) in footers.iter().enumerate() {
         let mut first_row = 0;
         for (group, metadata) in footer.metadata.row_groups().iter().enumerate() {
             let rows = metadata.num_rows().unsigned_abs();
-            let parts = if rows > too_many { rows.div_ceil(share) } else { rows.min(1) };
+            let is_split =
+                rows > MAX_UNSPLIT_ROWS || rows > too_many && !is_mostly_dictionaries(metadata);
+            let parts = if is_split { rows.div_ceil(share) } else { rows.min(1) };
             let size = rows.div_ceil(parts.max(1));
             let ranges = (0..parts).map(|part| rows.min(part * size)..rows.min((part + 1) * size));
             pieces.extend(ranges.map(|rows| Piece { file, group, first_row, rows }));
@@ -135,6 +138,15 @@ fn partitions(footers: &[Footer], options: &ScanOptions, width: usize) -> Vec<Ve
         }
     }
     scan::divide(pieces, count, |piece| piece.rows.end - piece.rows.start + SETUP_ROWS)
+}
+
+/// Each part of such a group would take nearly the time and the memory of the whole.
+fn is_mostly_dictionaries(group: &RowGroupMetaData) -> bool {
+    let dictionaries = group.columns().iter().filter_map(|chunk| {
+        Some(chunk.data_page_offset() as f64 - chunk.dictionary_page_offset()? as f64)
+    });
+    let all = group.columns().iter().map(|chunk| chunk.compressed_size() as f64);
+    dictionaries.sum::<f64>() > all.sum::<f64>() / 2.0
 }
 
 struct Plan {

@@ -138,6 +138,20 @@ fn partitions_in_order_are_the_rows_in_order() {
 }
 
 #[test]
+fn a_row_group_that_is_mostly_dictionaries_is_not_split() {
+    for (distinct, partitions) in [(100, 2), (100_000, 1)] {
+        let values = (0..100_000).map(|n| n % distinct);
+        let column: ArrayRef = Arc::new(Int64Array::from_iter_values(values));
+        let rows = batch(["a", "b", "c", "d", "e", "f"].map(|name| (name, column.clone())));
+        let folder = Folder::new().with("t.parquet", encoded(&rows, 100_000));
+        let table = folder.open("t.parquet", &[]).unwrap();
+        let options = ScanOptions::new(2).partitions(2);
+        assert_eq!(table.scan(options.clone()).unwrap().partitions(), partitions);
+        assert!(scan(&table, options).unwrap() == rows);
+    }
+}
+
+#[test]
 fn a_compact_scan_keeps_only_small_dictionaries() {
     let text = |distinct| {
         Arc::new(StringArray::from_iter_values((0..5000).map(|n| format!("v{}", n % distinct))))

@@ -33,6 +33,8 @@ struct Found {
     path: String,
     /// The folder or the glob that it was found in.
     within: Option<usize>,
+    /// How many of the path's first parts the user spelt out.
+    spelt: usize,
     columns: BTreeSet<String>,
 }
 
@@ -73,9 +75,11 @@ pub(super) fn groups(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Resu
         let is_partition =
             files[0].within.is_some() && paths[0].split('/').rev().skip(1).any(is_hive);
         let globs = [("*", true), ("*", false), ("[0-9]*", false)].into_iter();
-        let mut globs = globs.filter(|_| paths.len() > 1 || is_partition);
+        let next = (paths.len() == 1).then(|| next_in_series(files[0])).flatten();
+        let series: Vec<&str> = paths.iter().copied().chain(next.as_deref()).collect();
+        let mut globs = globs.filter(|_| series.len() > 1 || is_partition);
         let exact = globs.find_map(|(wildcard, hive)| {
-            let (glob, told) = glob(&paths, wildcard, hive)?;
+            let (glob, told) = glob(&series, wildcard, hive)?;
             let matched = list(&glob, folder).ok()?;
             (BTreeSet::from_iter(matched.iter().map(String::as_str))
                 == paths.iter().copied().collect())
@@ -122,10 +126,11 @@ fn find(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Found>
         if files.is_empty() {
             return Err(Error::input(format!("there is no file at `{}`", given.display())));
         }
-        let is_named = given.is_file() || s3::is_url(given) && files == [path];
+        let is_named = given.is_file() || s3::is_url(given) && files == [path.as_str()];
         for file in files.into_iter().filter(|file| seen.insert(file.clone())) {
+            let spelt = file.split('/').zip(path.split('/')).take_while(|(a, b)| a == b).count();
             match !needs_format(&file) || is_named && words::is_listed(&ending(&file), DELIMITED) {
-                true => listed.push((file, (!is_named).then_some(at))),
+                true => listed.push((file, (!is_named).then_some(at), spelt)),
                 false => others.push(file),
             }
         }
@@ -138,12 +143,12 @@ fn find(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Found>
     }
 
     let (mut found, is_alone) = (Vec::new(), listed.len() == 1);
-    for (path, within) in listed {
+    for (path, within, spelt) in listed {
         let columns = if is_alone { Ok(Vec::new()) } else { reading::header(&path, folder) };
         match columns {
             Ok(columns) => {
                 let columns = columns.iter().map(|name| names::fold(name)).collect();
-                found.push(Found { path, within, columns });
+                found.push(Found { path, within, spelt, columns });
             }
             Err(error) if within.is_some() || error.message().contains(" is empty: ") => {
                 draft.warn(format!("left out {path}: {}", error.message()));
@@ -152,6 +157,18 @@ fn find(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Found>
         }
     }
     Ok(found)
+}
+
+/// A path like that of tomorrow's file, if a part that the user left open has a date or a serial
+/// number: a word that starts with four digits.
+fn next_in_series(file: &Found) -> Option<String> {
+    let is_serial = |word: &str| word.bytes().take_while(u8::is_ascii_digit).count() >= 4;
+    let other = |c: char| c.to_digit(10).and_then(|n| char::from_digit(9 - n, 10)).unwrap_or(c);
+    let parts = file.path.split('/').enumerate().map(|(at, part)| {
+        let varies = at >= file.spelt && part.split(|c: char| !c.is_alphanumeric()).any(is_serial);
+        if varies { part.chars().map(other).collect() } else { part.to_owned() }
+    });
+    Some(parts.collect::<Vec<_>>().join("/")).filter(|next| *next != file.path)
 }
 
 fn is_hive(folder: &str) -> bool {
