@@ -38,6 +38,7 @@ mod functions;
 #[cfg(feature = "schemars")]
 mod json_schema;
 mod limits;
+mod pool;
 mod query;
 mod rules;
 mod script;
@@ -51,6 +52,8 @@ pub use context::{Calendar, History};
 pub use expectation::Expectation;
 pub use functions::register_functions;
 pub use limits::check_query_size;
+#[doc(hidden)]
+pub use pool::without_queues;
 pub use query::Query;
 pub use rules::anomaly::RowCountAnomaly;
 pub use rules::calendars::{

@@ -7,6 +7,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::config::{ConfigOptions, Dialect};
 use datafusion::datasource::physical_plan::{FileScanConfigBuilder, FileSource, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::utils::collect_columns;
@@ -18,6 +19,7 @@ use tablegate_core::Error;
 
 use crate::bigquery::Kind;
 use crate::functions::{AGGREGATES, SCALARS};
+use crate::pool::without_queues;
 
 /// Each level of a translated expression may take several.
 const RECURSION_LIMIT: usize = 1000;
@@ -34,7 +36,10 @@ pub(crate) fn derive(context: &SessionContext) -> SessionState {
     options.catalog.create_default_catalog_and_schema = false;
     options.sql_parser.parse_float_as_decimal = false;
     options.sql_parser.dialect = Dialect::Generic;
+    let mut runtime = RuntimeEnv::clone(state.runtime_env());
+    runtime.memory_pool = without_queues(runtime.memory_pool);
     let mut builder = SessionStateBuilder::new_from_existing(state)
+        .with_runtime_env(Arc::new(runtime))
         .with_session_id(id)
         .with_config(config)
         .with_physical_optimizer_rule(Arc::new(NoPruningOnFloats));

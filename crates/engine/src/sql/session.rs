@@ -292,7 +292,7 @@ impl Shared {
         settings.execution.parquet.enable_page_index = false;
         settings.execution.parquet.coerce_int96 = Some("us".into());
 
-        let pool = Arc::new(FairSpillPool::new(pool_bytes));
+        let pool = tablegate_expectations::without_queues(Arc::new(FairSpillPool::new(pool_bytes)));
         let mut state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?)

@@ -9,7 +9,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{DataFusionError, Statistics};
 use datafusion::datasource::{MemTable, TableType};
-use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
+use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::Expr;
 use tablegate_core::{Error, Status};
@@ -189,7 +189,7 @@ fn keys_that_outgrow_the_pool_spill() {
     // The keys alone take twice the pool.
     let pool = 512 << 10;
     assert_eq!(text_keys_under(Arc::new(FairSpillPool::new(pool)), true), 2);
-    assert_eq!(text_keys_under(Arc::new(GreedyMemoryPool::new(pool)), false), 1);
+    assert_eq!(text_keys_under(Arc::new(FairSpillPool::new(pool)), false), 1);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod anomaly;
 mod cost;
 mod fragments;
 mod model;
+mod pool;
 mod rules;
 mod scripts;
 mod support;
