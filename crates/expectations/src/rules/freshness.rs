@@ -10,6 +10,9 @@ use crate::bigquery::{Kind, Value};
 use crate::binder::Binder;
 use crate::functions::library;
 
+/// How far ahead a fast clock or another time zone can put a value.
+const LEEWAY: TimeDelta = TimeDelta::days(1);
+
 rule! {
     /// `freshness`: the newest value of a column is at most so old. A table with none fails.
     Freshness {
@@ -58,7 +61,13 @@ impl Rule for Freshness {
                 Value::Timestamp(at) => (calendar.now - at, format!("{at:?}")),
                 _ => return Some(Finding::new(1, 1)),
             };
-            Some(Finding::of((age > max_age).then_some(shown).into_iter(), 1))
+            let warning = (age < -LEEWAY).then(|| {
+                "cannot tell how fresh the table is: its newest value lies in the future; leave such rows out with `where`".to_owned()
+            });
+            Some(Finding {
+                warning,
+                ..Finding::of((age > max_age).then_some(shown).into_iter(), 1)
+            })
         }))
     }
 

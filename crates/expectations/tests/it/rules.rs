@@ -196,6 +196,25 @@ fn a_timestamps_day_and_age_are_those_of_the_calendars_zone() {
 }
 
 #[test]
+fn a_value_in_the_future_does_not_make_a_table_fresh_in_silence() {
+    let evaluate = |newest: &str, filter: &str| {
+        let rows = format!(
+            "SELECT CAST(s AS DATE) AS d, s FROM (VALUES ('2020-01-01'), ('{newest}')) v(s)"
+        );
+        let db = Db::new().create("t", &rows);
+        ["d", "s"].map(|column| {
+            let fresh = Freshness::new(column, Duration::from_secs(86_400)).filter(filter);
+            let found = db.evaluate(&[on_t(fresh)]).remove(0);
+            (found.result.passed, found.warning.is_some_and(|it| it.message.contains("future")))
+        })
+    };
+    assert_eq!(evaluate("2025-04-05", "TRUE"), [(true, false); 2]);
+    assert_eq!(evaluate("2025-04-06", "TRUE"), [(true, true); 2]);
+    assert_eq!(evaluate("9999-12-31", "TRUE"), [(true, true); 2]);
+    assert_eq!(evaluate("9999-12-31", "d <= current_date"), [(false, false); 2]);
+}
+
+#[test]
 fn counts_are_compared_with_each_earlier_days_last() {
     let db = Db::new().create("t", "SELECT * FROM generate_series(1, 5)");
     let runs = [("03-31", 99), ("04-01", 9), ("04-01", 3), ("04-03", 6), ("04-04", 1)];
