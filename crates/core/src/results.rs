@@ -304,6 +304,14 @@ impl ExpectationResult {
             }
             _ => String::new(),
         };
+        // What these reject is a distance between two counts, and no part of the table.
+        if self.name.starts_with("table_count_") || self.name == "row_count_anomaly" {
+            return format!(
+                "{word} ({}, off by {}{limit})",
+                counted(total, "row"),
+                grouped(rejected)
+            );
+        }
         format!("{word} ({} of {}{limit})", grouped(rejected), grouped(total))
     }
 }
@@ -351,4 +359,27 @@ pub struct Delivery {
     pub delivered: bool,
     /// Why it did not.
     pub error: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_distance_between_counts_is_not_told_as_a_part_of_the_table() {
+        let verdict = |name: &str, rejected, total| {
+            let (name, rejected, total) = (name.into(), Some(rejected), Some(total));
+            ExpectationResult {
+                name,
+                rejected,
+                total,
+                status: Status::Failed,
+                ..Default::default()
+            }
+            .verdict()
+        };
+        assert_eq!(verdict("table_count_greater", 996, 4), "failed (4 rows, off by 996)");
+        assert_eq!(verdict("row_count_anomaly", 1, 1200), "failed (1,200 rows, off by 1)");
+        assert_eq!(verdict("not_null", 1, 4), "failed (1 of 4)");
+    }
 }
