@@ -30,6 +30,10 @@ impl Address {
     pub(crate) fn authority(&self) -> String {
         format!("{}:{}", self.host, self.port)
     }
+
+    pub(crate) fn silent(&self, cause: impl fmt::Display) -> Error {
+        cluster_error(format!("the scheduler at {self} does not answer: {cause}"))
+    }
 }
 
 impl fmt::Display for Address {

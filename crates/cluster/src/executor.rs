@@ -177,5 +177,5 @@ async fn await_scheduler(scheduler: &Address) -> Result<()> {
         }
         sleep(POLL).await;
     }
-    Err(cluster_error(format!("the scheduler at {scheduler} does not answer: {cause}")))
+    Err(scheduler.silent(cause))
 }

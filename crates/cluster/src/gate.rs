@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablegate_classifiers::Registry;
 use tablegate_core::{Error, ErrorKind};
-use tablegate_engine::remote::{GateTask, Read, STACK_BYTES, running_error};
+use tablegate_engine::remote::{Batches, GateTask, Read, STACK_BYTES, running_error};
 use tablegate_operators::Manifest;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -49,8 +49,6 @@ impl GateExec {
         Self { properties: properties(parcel_schema(), &input), gating, input, registry }
     }
 }
-
-type Batches = Box<dyn Iterator<Item = tablegate_core::Result<RecordBatch>> + Send>;
 
 impl Gating {
     /// Blocks. It gives up once `wanted` has no other owner.

@@ -75,9 +75,7 @@ async fn submit(
     query: Query,
     config: &SessionConfig,
 ) -> Result<Vec<PartitionLocation>> {
-    let silent = |cause: String| {
-        external(cluster_error(format!("the scheduler at {scheduler} does not answer: {cause}")))
-    };
+    let silent = |cause: String| external(scheduler.silent(cause));
     let refused = |status: tonic::Status| match (ours(status.message()), status.code()) {
         (Some(error), _) => external(error),
         (_, tonic::Code::InvalidArgument) => external(unsendable(status.message())),

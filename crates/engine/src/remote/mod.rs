@@ -16,6 +16,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use tablegate_core::{Error, Result};
 use tablegate_operators::Manifest;
 
+pub use tablegate_connectors::Batches;
 pub use task::{GateTask, Read};
 
 /// The stack that a thread needs to plan or to gate.
