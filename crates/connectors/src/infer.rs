@@ -48,7 +48,9 @@ const MARKERS: [&str; 31] = [
 ];
 
 pub(crate) fn is_marker(cell: &[u8]) -> bool {
-    MARKERS.iter().any(|marker| marker.as_bytes() == cell)
+    // No marker ends in a digit, as nearly every number and date does.
+    !cell.last().is_some_and(u8::is_ascii_digit)
+        && MARKERS.iter().any(|marker| marker.as_bytes() == cell)
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -244,5 +246,15 @@ impl Evidence {
              `date_format` to fit them all, such as `%d/%m/%Y` or `%m/%d/%Y`, or declare it as STRING".to_owned()
         };
         Some(Warning::new(format!("`{name}` is text {cause}")).on_column(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_for_numbers_hides_no_marker() {
+        assert!(MARKERS.iter().all(|marker| is_marker(marker.as_bytes())));
     }
 }

@@ -1,8 +1,8 @@
 //! Work on several threads that ends before the call does.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use tablegate_core::{Error, ErrorKind};
 
 pub(crate) fn all_threads() -> usize {
@@ -13,25 +13,25 @@ pub(crate) fn interrupted() -> Error {
     Error::new(ErrorKind::Interrupted, "interrupted")
 }
 
-/// Each job with its result, in order.
-pub(crate) fn in_parallel<T: Send>(
-    jobs: &[usize],
+/// The result of each job, in order.
+pub(crate) fn in_parallel<J, T: Send>(
+    jobs: impl IntoIterator<Item = J, IntoIter: ExactSizeIterator + Send>,
     threads: usize,
-    work: impl Fn(usize) -> T + Sync,
-) -> Vec<(usize, T)> {
-    let next = AtomicUsize::new(0);
+    work: impl Fn(J) -> T + Sync,
+) -> Vec<T> {
+    let jobs = jobs.into_iter().enumerate();
+    let (threads, queue) = (threads.min(jobs.len()), Mutex::new(jobs));
     let worker = || -> Vec<_> {
-        let queue = std::iter::from_fn(|| jobs.get(next.fetch_add(1, Ordering::Relaxed)));
-        queue.map(|&job| (job, work(job))).collect()
+        std::iter::from_fn(|| queue.lock().next()).map(|(at, job)| (at, work(job))).collect()
     };
     let mut results = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(jobs.len())).map(|_| scope.spawn(worker)).collect();
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(worker)).collect();
         let mut results = worker();
         for other in others {
             results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         results
     });
-    results.sort_by_key(|(job, _)| *job);
-    results
+    results.sort_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -101,7 +101,8 @@ impl TextFile {
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let room = self.weight(&range).min(range.end - range.start);
+        let mut bytes = Vec::with_capacity(room as usize);
         self.bytes(range)?.read_to_end(&mut bytes).map_err(|error| self.unreadable(&error))?;
         Ok(bytes)
     }

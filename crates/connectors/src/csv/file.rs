@@ -9,7 +9,7 @@ use super::Dialect;
 use super::records::{Cause, Fault, Records};
 use super::sniff::{DELIMITERS, sniff};
 use crate::bad::misfit;
-use crate::columns::{Columns, Positions};
+use crate::columns::Positions;
 use crate::settings::Options;
 use crate::spelling::{Mark, Spelling};
 use crate::text::{END, MAX_RECORD_BYTES, TextFile, not_utf8};
@@ -35,25 +35,26 @@ pub(super) struct CsvFile {
 }
 
 impl CsvFile {
-    /// Finds the header, and adds it to `columns`. `usual` is the delimiter of the file's format.
+    /// The file, with its columns not yet placed, and its header. `usual` is the delimiter of the
+    /// file's format.
     pub(super) fn open(
         text: TextFile,
         usual: u8,
         options: &Options,
-        columns: &mut Columns,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<String>)> {
         let mut start = text.start;
-        let hint = match text.read(start..start + 8)?[..] {
+        let mut head = text.read(start..start + HEAD_BYTES)?;
+        let hint = match head[..] {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', byte, b'\r' | b'\n', ..]
-            | [b'"', b's', b'e', b'p', b'=', byte, b'"', b'\r' | b'\n'] => Some(byte),
+            | [b'"', b's', b'e', b'p', b'=', byte, b'"', b'\r' | b'\n', ..] => Some(byte),
             _ => None,
         };
         let hint = hint.filter(|byte| byte.is_ascii() && !b"\"\r\n".contains(byte));
         let skipped = options.skip_rows.unwrap_or(0).max(hint.is_some().into());
         if skipped > 0 {
             start = text.after_lines(start, skipped)?;
+            head = text.read(start..start + HEAD_BYTES)?;
         }
-        let mut head = text.read(start..start + HEAD_BYTES)?;
         let is_cut = head.len() as u64 == HEAD_BYTES;
         head.truncate(
             memchr::memrchr2(b'\r', b'\n', &head).filter(|_| is_cut).unwrap_or(head.len()),
@@ -108,9 +109,8 @@ impl CsvFile {
         ];
         file.doubts =
             doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect();
-        file.positions = columns.add(&file.text.input, header.iter().map(String::as_str))?;
         (file.width, file.body) = (header.len(), records.end());
-        Ok(file)
+        Ok((file, header))
     }
 
     pub(super) fn records(&self, range: Range<u64>) -> Result<Records> {

@@ -81,8 +81,7 @@ impl Layout {
             Ok((survey, pieces))
         };
         let (mut total, mut all) = (Survey::new(self.names.len()), Vec::new());
-        for (_, surveyed) in in_parallel(&Vec::from_iter(0..self.files.len()), threads, survey_file)
-        {
+        for surveyed in in_parallel(0..self.files.len(), threads, survey_file) {
             let (survey, pieces) = surveyed?;
             total.merge(&survey);
             all.extend(pieces);

@@ -31,7 +31,7 @@ pub(crate) use self::write::write_delimited;
 use crate::columns::Columns;
 use crate::file::first_of;
 use crate::infer::Evidence;
-use crate::parallel::all_threads;
+use crate::parallel::{all_threads, in_parallel};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{END, Piece, TextFile};
@@ -89,8 +89,8 @@ impl Layout {
     }
 
     /// Sets each file's spellings by this many of its bytes.
-    fn find_spellings(&mut self, bytes: u64) -> Result<()> {
-        self.files.iter_mut().try_for_each(|file| {
+    fn find_spellings(&mut self, bytes: u64, threads: usize) -> Result<()> {
+        let found = in_parallel(&mut self.files, threads, |file| {
             let mut declared = vec![None; file.width];
             for (column, data_type) in self.declared.iter().enumerate() {
                 file.positions
@@ -99,7 +99,8 @@ impl Layout {
                     .for_each(|at| declared[at] = data_type.as_ref());
             }
             file.find_spellings(&declared, &self.options, file.body.saturating_add(bytes))
-        })
+        });
+        found.into_iter().collect()
     }
 
     /// Whether a spelling that the start of a file suggests could be what is wrong with a survey.
@@ -148,8 +149,12 @@ impl CsvTable {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
-        let files =
-            files.into_iter().map(|file| CsvFile::open(file, usual, &options, &mut columns));
+        let files = in_parallel(files, all_threads(), |file| CsvFile::open(file, usual, &options));
+        let files = files.into_iter().map(|opened| {
+            let (file, header) = opened?;
+            let positions = columns.add(&file.text.input, header.iter().map(String::as_str))?;
+            Ok(CsvFile { positions, ..file })
+        });
         let files = files.collect::<Result<Vec<_>>>()?;
         warnings.extend(
             columns
@@ -162,7 +167,7 @@ impl CsvTable {
         }
         let declared = columns.declared_for_text(declared)?;
         let mut layout = Layout { files, options, names: columns.names, declared, sizes };
-        layout.find_spellings(HEAD_BYTES.min(sizes.sample))?;
+        layout.find_spellings(HEAD_BYTES.min(sizes.sample), all_threads())?;
 
         let is_in_doubt = |survey: &Survey| survey.columns.iter().any(Evidence::is_in_doubt);
         match layout.sample() {
@@ -184,7 +189,7 @@ impl CsvTable {
             || surveyed.as_ref().is_ok_and(|(survey, _)| layout.may_be_misread(survey))
         {
             let before = layout.clone();
-            Arc::make_mut(&mut layout).find_spellings(END)?;
+            Arc::make_mut(&mut layout).find_spellings(END, threads)?;
             if before.files.iter().zip(&layout.files).any(|(a, b)| a.spellings != b.spellings) {
                 surveyed = layout.survey_all(threads, stop);
             }

@@ -95,7 +95,7 @@ impl Layout {
         while proven < pieces.len() {
             let pending: Vec<_> =
                 (proven..pieces.len()).filter(|&at| outcomes[at].is_none()).collect();
-            let surveyed = in_parallel(&pending, threads, |at| -> Result<_> {
+            let surveyed = in_parallel(&pending, threads, |&at| -> Result<_> {
                 let mut survey = Survey::new(self.names.len());
                 let fault = self.survey(&pieces[at], &mut survey, |_| is_stopped())?;
                 Ok(Outcome { survey, fault })
@@ -103,7 +103,7 @@ impl Layout {
             if is_stopped() {
                 return Err(interrupted());
             }
-            for (at, outcome) in surveyed {
+            for (at, outcome) in pending.into_iter().zip(surveyed) {
                 outcomes[at] = Some(outcome?);
             }
             let unproven = proven..pieces.len();

@@ -52,8 +52,8 @@ impl Contents {
     fn of(files: &[JsonFile], pieces: &[Piece]) -> Result<Self> {
         let mut keys = vec![Keys::default(); files.len()];
         let (mut counted, mut first_bad) = (Vec::new(), None);
-        let survey = |at: usize| files[pieces[at].file].survey(&pieces[at]);
-        for (_, survey) in in_parallel(&Vec::from_iter(0..pieces.len()), all_threads(), survey) {
+        let survey = |piece: &Piece| files[piece.file].survey(piece);
+        for survey in in_parallel(pieces, all_threads(), survey) {
             let survey = survey?;
             let file = survey.piece.file;
             keys[file].merge(&survey.keys);

@@ -34,9 +34,7 @@ pub(super) struct Footer {
 impl Footer {
     /// The footers of these files, in order, with their columns not yet placed.
     pub(super) fn read_all(files: &[InputFile]) -> Result<Vec<Self>> {
-        let read = |at: usize| Self::read(files[at].clone());
-        let footers = in_parallel(&Vec::from_iter(0..files.len()), all_threads(), read);
-        footers.into_iter().map(|(_, footer)| footer).collect()
+        in_parallel(files.iter().cloned(), all_threads(), Self::read).into_iter().collect()
     }
 
     fn read(input: InputFile) -> Result<Self> {

@@ -2,7 +2,9 @@
 
 mod convert;
 mod footer;
+mod lanes;
 mod misfits;
+mod pieces;
 mod read;
 mod write;
 
@@ -32,7 +34,7 @@ pub(crate) struct ParquetTable {
     /// For a portion, its files, whose footers another process reads again.
     placed: Vec<(InputFile, Positions)>,
     /// For a portion, its one partition.
-    assigned: Option<Vec<read::Piece>>,
+    assigned: Option<Vec<pieces::Piece>>,
     #[serde(skip)]
     footers: OnceLock<Arc<[Footer]>>,
     /// The index of its first file among those that were opened with it.

@@ -8,43 +8,19 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::file::metadata::RowGroupMetaData;
-use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 
 use super::ParquetTable;
 use super::convert::convert;
 use super::footer::{Footer, guarded};
+use super::lanes::{self, Lanes};
 use super::misfits::{Misfits, misfit};
+use super::pieces::{Piece, partitions};
 use crate::portion::span;
-use crate::scan::{self, BATCH_BYTES, OfFile, Scan, ScanOptions};
+use crate::scan::{self, BATCH_BYTES, Scan, ScanOptions};
 use crate::types::logical;
-
-/// Starting on a row group costs about as much as reading this many rows.
-const SETUP_ROWS: u64 = 1000;
-/// Each part of a split row group decodes the dictionaries again, and a page that it only partly needs.
-const MIN_SPLIT_CELLS: u64 = 1 << 18;
-const MAX_UNSPLIT_ROWS: u64 = 1 << 21;
-
-/// Rows of one row group.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Piece {
-    file: usize,
-    group: usize,
-    /// The row of the file at which the group starts.
-    first_row: u64,
-    rows: Range<u64>,
-}
-
-/// A piece, and the index that the table's first file has.
-impl OfFile for (Piece, usize) {
-    fn file(&self) -> usize {
-        self.0.file + self.1
-    }
-}
 
 impl ParquetTable {
     pub(crate) fn scan(&self, options: &ScanOptions) -> Result<Scan> {
@@ -113,42 +89,6 @@ impl ParquetTable {
     }
 }
 
-fn partitions(footers: &[Footer], options: &ScanOptions, width: usize) -> Vec<Vec<Piece>> {
-    let total: u64 = footers.iter().map(Footer::rows).sum();
-    let setup = footers
-        .iter()
-        .map(|footer| footer.metadata.num_row_groups() as u64 * SETUP_ROWS)
-        .sum::<u64>();
-    let count = options.partition_count(total + setup, width);
-    let share = total.div_ceil(count).max(MIN_SPLIT_CELLS.div_ceil(width as u64));
-    // A group that is well over one worker's share would leave the others idle.
-    let too_many = total / options.workers() / 4 * 5;
-    let mut pieces = Vec::new();
-    for (file, footer) in footers.iter().enumerate() {
-        let mut first_row = 0;
-        for (group, metadata) in footer.metadata.row_groups().iter().enumerate() {
-            let rows = metadata.num_rows().unsigned_abs();
-            let is_split =
-                rows > MAX_UNSPLIT_ROWS || rows > too_many && !is_mostly_dictionaries(metadata);
-            let parts = if is_split { rows.div_ceil(share) } else { rows.min(1) };
-            let size = rows.div_ceil(parts.max(1));
-            let ranges = (0..parts).map(|part| rows.min(part * size)..rows.min((part + 1) * size));
-            pieces.extend(ranges.map(|rows| Piece { file, group, first_row, rows }));
-            first_row += rows;
-        }
-    }
-    scan::divide(pieces, count, |piece| piece.rows.end - piece.rows.start + SETUP_ROWS)
-}
-
-/// Each part of such a group would take nearly the time and the memory of the whole.
-fn is_mostly_dictionaries(group: &RowGroupMetaData) -> bool {
-    let dictionaries = group.columns().iter().filter_map(|chunk| {
-        Some(chunk.data_page_offset() as f64 - chunk.dictionary_page_offset()? as f64)
-    });
-    let all = group.columns().iter().map(|chunk| chunk.compressed_size() as f64);
-    dictionaries.sum::<f64>() > all.sum::<f64>() / 2.0
-}
-
 struct Plan {
     footers: Arc<[Footer]>,
     columns: Vec<usize>,
@@ -168,7 +108,7 @@ struct Reader {
     plan: Arc<Plan>,
     /// Its rows are those still to come.
     piece: Piece,
-    batches: ParquetRecordBatchReader,
+    batches: Lanes,
     /// The positions of the file's columns that are read, in order.
     read: Vec<usize>,
 }
@@ -194,35 +134,43 @@ impl Reader {
         read.dedup();
 
         let group = footer.metadata.row_group(piece.group);
-        let mask = ProjectionMask::roots(group.schema_descr(), read.iter().copied());
-        let chunks =
-            group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
-        let bytes = chunks.clone().map(|(_, chunk)| chunk.uncompressed_size() as f64).sum::<f64>();
+        let mask =
+            |columns: &[usize]| ProjectionMask::roots(group.schema_descr(), columns.to_vec());
+        let chunks = |mask: ProjectionMask| {
+            let all = group.columns().iter().enumerate();
+            all.filter_map(move |(leaf, chunk)| mask.leaf_included(leaf).then_some(chunk))
+        };
+        let bytes = chunks(mask(&read)).map(|chunk| chunk.uncompressed_size() as f64).sum::<f64>();
         let rows_that_fit =
             (BATCH_BYTES as f64 / bytes.max(1.0) * group.num_rows() as f64) as usize;
+        let (start, end) = (piece.rows.start as usize, piece.rows.end as usize);
+        let batch_rows = rows_that_fit.min(end - start).clamp(1, plan.batch_rows);
 
-        let extents = chunks.map(|(_, chunk)| chunk.byte_range());
-        let file = footer.input.open_chunks(extents.map(|(at, size)| at..at + size).collect())?;
-        let batches = guarded(&footer.input, || {
-            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-            let metadata = ArrowReaderMetadata::try_new(footer.metadata.clone(), options)?;
-            let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata)
-                .with_row_groups(vec![piece.group])
-                .with_projection(mask)
-                .with_batch_size(rows_that_fit.clamp(1, plan.batch_rows));
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+        let metadata = || ArrowReaderMetadata::try_new(footer.metadata.clone(), options);
+        let metadata = guarded(&footer.input, metadata)?;
+        let lanes = lanes::divide(&read, batch_rows, piece.threads).into_iter().map(|columns| {
+            let extents = chunks(mask(columns)).map(|chunk| chunk.byte_range());
+            let file =
+                footer.input.open_chunks(extents.map(|(at, size)| at..at + size).collect())?;
+            let mut builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
+                    .with_row_groups(vec![piece.group])
+                    .with_projection(mask(columns))
+                    .with_batch_size(batch_rows);
             if piece.rows != (0..group.num_rows().unsigned_abs()) {
-                let (start, end) = (piece.rows.start as usize, piece.rows.end as usize);
                 builder = builder.with_offset(start).with_limit(end - start);
             }
-            builder.build()
-        })?;
+            guarded(&footer.input, || builder.build())
+        });
+        let batches = Lanes(lanes.collect::<Result<_>>()?);
         Ok(Self { plan, piece, batches, read })
     }
 
     fn next(&mut self) -> Result<Option<RecordBatch>> {
         let footer = &self.plan.footers[self.piece.file];
         let left = self.piece.rows.end - self.piece.rows.start;
-        let found = guarded(&footer.input, || match self.batches.next().transpose() {
+        let found = guarded(&footer.input, || match self.batches.next() {
             Ok(Some(batch)) if batch.num_rows() as u64 <= left => Ok(Some(batch)),
             Ok(None) if left == 0 => Ok(None),
             Ok(_) => Err("it does not have the rows that its footer counts".to_owned()),

@@ -152,6 +152,31 @@ fn a_row_group_that_is_mostly_dictionaries_is_not_split() {
 }
 
 #[test]
+fn a_wide_row_group_is_the_same_when_threads_share_its_columns() {
+    let column = |at: i64| -> (String, ArrayRef, bool) {
+        let values = (0..9000).map(|row| (row % 97 != at).then_some(row * 7919 + at));
+        let numbers = Arc::new(Int64Array::from_iter(values));
+        let values: ArrayRef = match at % 50 {
+            7 => Arc::new(
+                StructArray::try_from(vec![("a", numbers.clone() as _), ("b", numbers as _)])
+                    .unwrap(),
+            ),
+            _ => numbers,
+        };
+        (format!("c{at}"), values, true)
+    };
+    let rows = RecordBatch::try_from_iter_with_nullable((0..200).map(column)).unwrap();
+    let folder = Folder::new().with("t.parquet", encoded(&rows, 9000));
+    let table = folder.open("t.parquet", &[]).unwrap();
+    let backwards = Vec::from_iter((3..200).rev());
+    for threads in [1, 2, 5] {
+        let options = ScanOptions::new(threads).projection(backwards.clone());
+        assert_eq!(table.scan(options.clone()).unwrap().partitions(), 1);
+        assert!(scan(&table, options).unwrap() == rows.project(&backwards).unwrap(), "{threads}");
+    }
+}
+
+#[test]
 fn a_compact_scan_keeps_only_small_dictionaries() {
     let text = |distinct| {
         Arc::new(StringArray::from_iter_values((0..5000).map(|n| format!("v{}", n % distinct))))
