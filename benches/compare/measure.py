@@ -16,6 +16,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import cluster
 import ours
@@ -48,18 +49,11 @@ class Case:
         return float(statistics.median(getattr(run, measure) for run in self.runs))
 
 
-def run_once(case: Case, data: Path, scratch: Path | None) -> Run:
-    with (
-        tempfile.TemporaryDirectory(dir=scratch) as out,
-        tempfile.TemporaryFile("w+", dir=scratch) as stdout,
-        tempfile.TemporaryFile("w+", dir=scratch) as stderr,
-    ):
-        arguments, env = [case.workload, str(data), out], None
-        if case.options is not None:
-            arguments, env = ours.invocation(case.workload, data, out)
-            arguments += case.options
+def timed(command: list[str], env: dict[str, str] | None, out: str) -> tuple[Run, Any]:
+    """A run with no counts of a command that writes to `out`, and the JSON that it printed."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
-        child = subprocess.Popen([*case.command, *arguments], stdout=stdout, stderr=stderr, env=env)
+        child = subprocess.Popen(command, stdout=stdout, stderr=stderr, env=env)
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -67,14 +61,25 @@ def run_once(case: Case, data: Path, scratch: Path | None) -> Run:
         stderr.seek(0)
         if child.returncode:
             raise ChildProcessError(f"exit {child.returncode}: {stderr.read()[-500:].strip()}")
-        printed = json.load(stdout)
-        return Run(
+        run = Run(
             wall=wall,
             cpu=usage.ru_utime + usage.ru_stime,
             rss_mib=usage.ru_maxrss * RSS_UNIT / 2**20,
             written_mib=sum(path.stat().st_size for path in Path(out).rglob("*.parquet")) / 2**20,
-            counts=printed if case.options is None else ours.counts(case.workload, printed),
+            counts={},
         )
+        return run, json.load(stdout)
+
+
+def run_once(case: Case, data: Path, scratch: Path | None) -> Run:
+    with tempfile.TemporaryDirectory(dir=scratch) as out:
+        arguments, env = [case.workload, str(data), out], None
+        if case.options is not None:
+            arguments, env = ours.invocation(case.workload, data, out)
+            arguments += case.options
+        run, printed = timed([*case.command, *arguments], env, out)
+    run.counts = printed if case.options is None else ours.counts(case.workload, printed)
+    return run
 
 
 def disagreements(cases: list[Case]) -> list[str]:

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 CELLS = 40_000_000
-FILES = 5_000
 ROWS = 1_000_000
 
 
@@ -37,12 +36,12 @@ def numbers(rows: int, columns: int) -> pa.Table:
 
 
 def main(folder: Path) -> None:
-    for columns in (20, 2_000):
+    for columns in (20, 200, 2_000):
         write_project(
             folder / f"columns-{columns}", numbers(CELLS // columns, columns), 1, "parquet"
         )
     for suffix in ("parquet", "csv"):
-        for files in (1, FILES):
+        for files in (1, 500, 5_000):
             write_project(folder / f"{suffix}-{files}", numbers(ROWS, 10), files, suffix)
 
 
