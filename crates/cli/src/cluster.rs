@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use tablegate::{Error, Options, Result};
+use tablegate::{Code, Error, Options, Result};
 
 use crate::args::Args;
 use crate::output::Output;
@@ -80,9 +80,12 @@ mod built {
         let (Server::Scheduler { listening, .. } | Server::Executor { listening, .. }) = server;
         let Listening { bind, host } = listening;
         if !bind.is_loopback() {
-            crate::diagnostics::warning(&Warning::new(format!(
-                "listening on {bind} with no authentication: whoever can reach it can read and write what the executors can"
-            )));
+            crate::diagnostics::warning(&Warning::coded(
+                Code::NoAuthentication,
+                format!(
+                    "listening on {bind} with no authentication: whoever can reach it can read and write what the executors can"
+                ),
+            ));
         }
         let mut say = |line: String| {
             out.line(line);

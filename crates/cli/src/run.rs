@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tablegate::{Error, Options, Outcome, Project, Report, Result, RunError, Warning};
+use tablegate::{Code, Error, Options, Outcome, Project, Report, Result, RunError, Warning};
 
 use crate::args::{Args, Format, Judged, Scripts, Targets};
 use crate::exports::{Exports, Judging};
@@ -112,10 +112,10 @@ fn conclude(
         for (channel, cause) in
             alert.deliveries.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)))
         {
-            diagnostics::warning(&Warning::new(format!(
-                "the {channel} alert to {} was not sent: {cause}",
-                alert.owner
-            )));
+            diagnostics::warning(&Warning::coded(
+                Code::NotDelivered,
+                format!("the {channel} alert to {} was not sent: {cause}", alert.owner),
+            ));
         }
     }
     for (name, cause) in

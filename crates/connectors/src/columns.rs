@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 
 use crate::decode::is_decodable;
 use crate::file::{InputFile, first_of};
@@ -65,7 +65,8 @@ impl Columns {
                     if is_unnamed {
                         let message =
                             format!("a column of {file} has no name, and is read as `{name}`");
-                        self.unnamed.push(Warning::new(message).on_column(&name));
+                        self.unnamed
+                            .push(Warning::coded(Code::DoubtfulInput, message).on_column(&name));
                     }
                     positions.push(Some(at));
                     self.by_name.insert(name.clone(), self.names.len());
@@ -124,7 +125,7 @@ impl Columns {
             let files = first_of(lacking.map(|(file, _)| file))?;
             let message =
                 format!("the column `{name}` is missing from {files}, and is null in those rows");
-            Some(Warning::new(message).on_column(name))
+            Some(Warning::coded(Code::PartialColumn, message).on_column(name))
         });
         let is_known = |warning: &&Warning| {
             declared.iter().any(|(name, _)| warning.column.as_ref() == Some(name))

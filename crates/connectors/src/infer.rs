@@ -6,7 +6,7 @@
 use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use serde::{Deserialize, Serialize};
-use tablegate_core::Warning;
+use tablegate_core::{Code, Warning};
 
 use crate::spelling::{is_local_date, is_marked_number};
 use crate::types::{UTC, type_name};
@@ -245,7 +245,10 @@ impl Evidence {
             "because its dates are not ISO 8601, and the order of day and month can be ambiguous; set \
              `date_format` to fit them all, such as `%d/%m/%Y` or `%m/%d/%Y`, or declare it as STRING".to_owned()
         };
-        Some(Warning::new(format!("`{name}` is text {cause}")).on_column(name))
+        Some(
+            Warning::coded(Code::DoubtfulInput, format!("`{name}` is text {cause}"))
+                .on_column(name),
+        )
     }
 }
 

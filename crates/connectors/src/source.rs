@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 
 use crate::csv::{CsvTable, Sizes};
 use crate::extras::Extras;
@@ -194,9 +194,10 @@ impl FileSource {
         let others =
             others.iter().map(|it| it.path().strip_prefix(base).unwrap_or(it.path()).display());
         let warning = first_of(others).map(|files| {
-            Arc::new(Warning::new(format!(
-                "left out {files}: the name tells no format that can be read"
-            )))
+            Arc::new(Warning::coded(
+                Code::SkippedInput,
+                format!("left out {files}: the name tells no format that can be read"),
+            ))
         });
         files.iter_mut().for_each(|file| file.left_out = warning.clone());
         Ok(files)

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Cursor, Read, Write};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use flate2::bufread::DeflateDecoder;
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 
 use crate::file::{InputFile, guarded, unreadable};
 use crate::settings::Options;
@@ -62,13 +62,13 @@ pub(crate) fn sheet(
         let message = format!(
             "{input}: only the sheet `{name}` is read, and not `{others}`; set `sheet` to choose"
         );
-        warnings.push(Warning::new(message));
+        warnings.push(Warning::coded(Code::SkippedInput, message));
     }
     if extent.has_uncomputed {
         let message = format!(
             "{input}: formulas with no saved result are null; open and save the workbook to compute them"
         );
-        warnings.push(Warning::new(message));
+        warnings.push(Warning::coded(Code::DoubtfulInput, message));
     }
     Ok(TextFile::of_sheet(
         input.clone(),

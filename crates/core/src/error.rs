@@ -3,6 +3,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Code;
+
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -66,6 +68,7 @@ pub struct Error(Box<Fields>);
 #[derive(Debug, Clone, PartialEq)]
 struct Fields {
     kind: ErrorKind,
+    code: Code,
     message: String,
     detail: Option<String>,
     help: Option<String>,
@@ -79,6 +82,7 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Fields {
             kind,
+            code: kind.into(),
             message: message.into(),
             detail: None,
             help: None,
@@ -114,6 +118,13 @@ impl Error {
         let Some(mut first) = errors.next() else { return Ok(()) };
         first.0.others = errors.collect();
         Err(first)
+    }
+
+    /// Gives it a finer code than that of its kind.
+    #[must_use]
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.0.code = code;
+        self
     }
 
     /// Adds text that may hold values from a table.
@@ -193,6 +204,11 @@ impl Error {
     /// Which kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The stable name of what went wrong.
+    pub fn code(&self) -> Code {
+        self.0.code
     }
 
     /// What went wrong, with no value from a table.

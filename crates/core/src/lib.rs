@@ -1,6 +1,7 @@
 //! The words that Tablegate's crates share: names, literals, verdicts, thresholds, results and
 //! errors. It knows neither Arrow nor DataFusion.
 
+mod code;
 mod error;
 mod literal;
 mod mode;
@@ -12,6 +13,7 @@ mod variables;
 pub mod verdict;
 mod warning;
 
+pub use code::Code;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use literal::Literal;
 pub use mode::Mode;

@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Number, Warning};
+use crate::{Code, Error, ErrorKind, Number, Warning};
 
 /// Everything that one run found, whatever its outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +92,9 @@ pub enum Outcome {
 pub struct ErrorReport {
     /// Which kind of thing went wrong.
     pub kind: ErrorKind,
+    /// The stable name of the first error.
+    #[serde(default)]
+    pub code: Code,
     /// Where, what and what to do; a line for each error.
     pub message: String,
     /// Whether the same command may succeed with nothing changed.
@@ -105,6 +108,7 @@ impl From<&Error> for ErrorReport {
     fn from(error: &Error) -> Self {
         Self {
             kind: error.kind(),
+            code: error.code(),
             message: error.to_string(),
             retryable: error.is_retryable(),
             without_detail: error.clone().without_detail().to_string(),

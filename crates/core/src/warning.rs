@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Code;
+
 /// Something that a person should know of, and that fails a run only on request.
 ///
 /// As in an [`Error`](crate::Error), a value from a table goes in the detail and never in the
@@ -9,6 +11,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
+    /// Its stable name, by which `fail_on` picks it.
+    #[serde(default)]
+    pub code: Code,
     /// What happened and what to do about it.
     pub message: String,
     /// More of the cause, which may hold values from the table.
@@ -20,12 +25,23 @@ pub struct Warning {
     /// The column that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
+    /// The rule that it is about, such as `is_positive amount`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The key of the project file that settles it, such as `decimal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setting: Option<String>,
 }
 
 impl Warning {
-    /// A warning whose message holds no value from a table.
+    /// A warning with the code `other`, whose message holds no value from a table.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..Self::default() }
+        Self::coded(Code::Other, message)
+    }
+
+    /// A warning whose message holds no value from a table.
+    pub fn coded(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), ..Self::default() }
     }
 
     /// Adds text that may hold values from the table.
@@ -46,6 +62,21 @@ impl Warning {
     #[must_use]
     pub fn on_column(mut self, column: impl Into<String>) -> Self {
         self.column = Some(column.into());
+        self
+    }
+
+    /// Names the rule that it is about. Warnings of one table and rule count as one rule that was
+    /// not checked.
+    #[must_use]
+    pub fn on_rule(mut self, rule: impl Into<String>) -> Self {
+        self.rule = Some(rule.into());
+        self
+    }
+
+    /// Names the key of the project file that settles it.
+    #[must_use]
+    pub fn settled_by(mut self, setting: impl Into<String>) -> Self {
+        self.setting = Some(setting.into());
         self
     }
 }

@@ -5,7 +5,9 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
 use datafusion::prelude::SessionContext;
 use indexmap::IndexSet;
-use tablegate_core::{Error, ErrorKind, ExpectationResult, Number, Place, Result, Status, Warning};
+use tablegate_core::{
+    Code, Error, ErrorKind, ExpectationResult, Number, Place, Result, Status, Warning,
+};
 
 use crate::binder::{Binder, all};
 use crate::query::{self, Job, Measure, is_exhausted};
@@ -211,7 +213,8 @@ impl Bound {
                 (result.rejected, result.total) = (Some(rejected), Some(total));
                 result.examples = if rejected > 0 { examples } else { Vec::new() };
                 let warning = warning.map(|why| {
-                    Warning::new(format!("`{}` {why}", result.name)).on_table(&result.table)
+                    Warning::coded(Code::Unchecked, format!("`{}` {why}", result.name))
+                        .on_table(&result.table)
                 });
                 Evaluated { result, warning, error: None }
             }

@@ -1,7 +1,7 @@
 //! Who uses what: deprecated, deleted and unused objects.
 
 use foldhash::{HashSet, HashSetExt};
-use tablegate_core::{Error, Warning};
+use tablegate_core::{Code, Error, Warning};
 
 use crate::flow::Link;
 use crate::graph::Edge;
@@ -19,7 +19,7 @@ impl Catalog {
         let uses = self.uses(|flags| flags.deprecated, counts).into_iter();
         uses.map(|(user, used)| {
             let (reader, input) = (with_owner(user), with_owner(used));
-            Warning::new(format!("{reader} uses {input}, which is deprecated"))
+            Warning::coded(Code::Deprecated, format!("{reader} uses {input}, which is deprecated"))
                 .on_table(user.top().name())
         })
         .collect()

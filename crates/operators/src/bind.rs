@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tablegate_classifiers::{Binding, Classifier, Registry, Skipped};
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Failure, Result, Warning};
+use tablegate_core::{Code, Error, Failure, Result, Warning};
 
 use crate::check::{find_verdict, in_scope, reads};
 use crate::criteria::Question;
@@ -253,6 +253,6 @@ impl Gate {
     }
 
     pub(crate) fn warning(&self, message: &str) -> Warning {
-        Warning::new(message).on_table(self.table())
+        Warning::coded(Code::Unchecked, message).on_table(self.table())
     }
 }

@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
-use tablegate_core::{ErrorKind, Result, Warning};
+use tablegate_core::{Code, ErrorKind, Result, Warning};
 
 use self::cause::TextCause;
 use self::file::{CsvFile, HEAD_BYTES};
@@ -163,7 +163,9 @@ impl CsvTable {
         for doubt in files.iter().flat_map(|file| &file.doubts).collect::<BTreeSet<_>>() {
             let files = files.iter().filter(|file| file.doubts.contains(doubt));
             let files = first_of(files.map(|file| &file.text.input));
-            warnings.extend(files.map(|files| Warning::new(format!("{files}: {doubt}"))));
+            warnings.extend(
+                files.map(|files| Warning::coded(Code::DoubtfulInput, format!("{files}: {doubt}"))),
+            );
         }
         let declared = columns.declared_for_text(declared)?;
         let mut layout = Layout { files, options, names: columns.names, declared, sizes };
@@ -275,7 +277,7 @@ impl CsvTable {
                 let message = format!(
                     "{files}: the points of `{name}` are ambiguous, and are read as decimal points, not as thousands; set `decimal` to `point` or `comma`"
                 );
-                Some(Warning::new(message).on_column(name))
+                Some(Warning::coded(Code::DoubtfulInput, message).on_column(name))
             })
         })
     }

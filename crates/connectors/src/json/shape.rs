@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use indexmap::IndexMap;
-use tablegate_core::Warning;
+use tablegate_core::{Code, Warning};
 
 use super::parse::{Members, Value};
 use crate::decode::Origin;
@@ -115,7 +115,7 @@ impl Shape {
         let is_mixed = self.kinds.count_ones() > 1 && self.data_type() == DataType::Utf8;
         self.scalars.warning(name).or_else(|| {
             let message = format!("`{name}` is text because its values are of more than one JSON type; declare its `type`");
-            is_mixed.then(|| Warning::new(message).on_column(name))
+            is_mixed.then(|| Warning::coded(Code::DoubtfulInput, message).on_column(name))
         })
     }
 }

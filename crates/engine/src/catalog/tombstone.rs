@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tablegate_core::names::{Match, fold, resolve};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_store::{Snapshot, Transaction};
 
@@ -217,9 +217,12 @@ impl Tombstones {
             dropped.map(move |column| format!("{name}.{}", column.name))
         });
         let warning = |name| {
-            Warning::new(format!(
-                "`{name}` is in the store and is not declared; to retire it, declare it with `deleted: true`"
-            ))
+            Warning::coded(
+                Code::UndeclaredTable,
+                format!(
+                    "`{name}` is in the store and is not declared; to retire it, declare it with `deleted: true`"
+                ),
+            )
         };
         tables.map(str::to_owned).chain(features).map(warning).collect()
     }

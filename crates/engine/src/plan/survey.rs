@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tablegate_core::{Error, ErrorKind, ExpectationResult, Result, Warning};
+use tablegate_core::{Code, Error, ErrorKind, ExpectationResult, Result, Warning};
 use tablegate_expectations::{History, Suite};
 use tablegate_metaflags::Catalog;
 use tablegate_operators::DataQuality;
@@ -81,7 +81,7 @@ impl Context<'_> {
                     "an expectation on `{user}` ({}) uses `{used}` ({}), which is deprecated",
                     owners[0], owners[1]
                 );
-                Warning::new(message).on_table(user.name())
+                Warning::coded(Code::Deprecated, message).on_table(user.name())
             }));
         }
         warnings.extend(Tombstones::suggest(model, &self.base, &self.stored));
@@ -207,7 +207,7 @@ impl<'a> Walk<'a> {
                 self.tables.push(self.planned(step, work, table, Vec::new()));
                 if !self.session.has(table) {
                     let message = "its columns are unknown before the first run, so its checks were not validated";
-                    self.warnings.push(Warning::new(message).on_table(table));
+                    self.warnings.push(Warning::coded(Code::Unchecked, message).on_table(table));
                 }
             }
         }

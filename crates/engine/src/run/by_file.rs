@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use tablegate_connectors::FileTable;
-use tablegate_core::{DerivedTable, Error, Failure, Result, Warning, grouped};
+use tablegate_core::{Code, DerivedTable, Error, Failure, Result, Warning, grouped};
 use tablegate_operators::{Gate, Gated, Manifest};
 
 use super::gate::{Gating, Part, merged};
@@ -100,10 +100,10 @@ impl Context<'_> {
                     list.table(),
                     error.clone().without_detail()
                 );
-                error
-                    .detail()
-                    .into_iter()
-                    .fold(Warning::new(message).on_table(gate.table()), Warning::with_detail)
+                error.detail().into_iter().fold(
+                    Warning::coded(Code::RefusedFile, message).on_table(gate.table()),
+                    Warning::with_detail,
+                )
             }));
         }
         if self.model.tables[gate.table()].keeping.appends() {
@@ -170,7 +170,7 @@ pub(super) fn set_aside<'a>(
             grouped(rows),
             gate.table()
         );
-        gated.warnings.push(Warning::new(message).on_table(bound.gate.table()));
+        gated.warnings.push(Warning::coded(Code::BadRecords, message).on_table(bound.gate.table()));
     }
     Ok(())
 }

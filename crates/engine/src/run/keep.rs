@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::Schema;
 use tablegate_core::names::{Match, resolve};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_store::Transaction;
 
 use super::Run;
@@ -144,7 +144,9 @@ impl Run<'_> {
             if committed.is_some() && context.ledger(name).is_none() {
                 let message =
                     "it was replaced at each run until now, so appending starts from no rows";
-                self.report.warnings.push(Warning::new(message).on_table(*name));
+                self.report
+                    .warnings
+                    .push(Warning::coded(Code::ModeChanged, message).on_table(*name));
             }
             let schema = context.schema_after(name, &new.schema)?;
             let earlier =

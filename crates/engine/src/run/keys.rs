@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::config::ConfigOptions;
 use datafusion::prelude::DataFrame;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 use tablegate_expectations::{comparable_keys, register_functions};
 
 use super::Run;
@@ -16,7 +16,7 @@ use crate::memory;
 use crate::plan::{Bound, Made, Projection, Rows, schema_of};
 use crate::relational::{Key, Marks, Numbered};
 use crate::remote::Read;
-use crate::sql::{Relation, Session, is_out_of_memory, running_error};
+use crate::sql::{Relation, Session, running_error};
 
 /// A generous guess at what one key takes in a hash table.
 const KEY_BYTES: usize = 512;
@@ -130,7 +130,7 @@ impl Run<'_> {
         };
         let written = match write(&Marks::sql(if joins { &join } else { &spilling }), false) {
             // A sort that merges what it spilled takes all the memory that is free.
-            Err(error) if is_out_of_memory(&error) => {
+            Err(error) if error.code() == Code::OutOfMemory => {
                 session.register("found", write(&spilling, true)?)?;
                 write(&Marks::sql("SELECT p FROM found"), true)
             }

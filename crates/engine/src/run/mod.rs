@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tablegate_core::{
-    Criticality, Error, ErrorKind, ErrorReport, Outcome, Report, Result, Status, Warning,
+    Code, Criticality, Error, ErrorKind, ErrorReport, Outcome, Report, Result, Status, Warning,
 };
 use tablegate_metaflags::Catalog;
 use tablegate_store::{Snapshot, Transaction};
@@ -132,7 +132,10 @@ impl Project {
             let report = ended.as_mut().unwrap_or_else(|failed| &mut failed.report);
             // A record is evidence and no part of the transaction, so losing it changes no outcome.
             if let Err(error) = context.store.record_run(report) {
-                report.warnings.push(Warning::new(format!("this run left no record: {error}")));
+                report.warnings.push(Warning::coded(
+                    Code::RunNotRecorded,
+                    format!("this run left no record: {error}"),
+                ));
             }
             if let Ok(Some((snapshot, catalog))) = &judged {
                 context.deliver(snapshot, catalog, &session, report);

@@ -1,12 +1,6 @@
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
-use tablegate_core::Error;
-
-const OUT_OF_MEMORY: &str = "the query needs more memory than it may use";
-
-pub(crate) fn is_out_of_memory(error: &Error) -> bool {
-    error.message().ends_with(OUT_OF_MEMORY)
-}
+use tablegate_core::{Code, Error};
 
 /// An error from before any row was read, whose text therefore holds no value from a table.
 pub(crate) fn planning_error(error: DataFusionError) -> Error {
@@ -19,6 +13,7 @@ pub(crate) fn planning_error(error: DataFusionError) -> Error {
                     |relation| format!("{relation}.{}", field.name),
                 );
                 Error::project(format!("the query finds no column `{written}`"))
+                    .with_code(Code::UnknownColumn)
                     .with_nearest(&field.name, names)
             }
             other => Error::project(format!("the query is wrong: {other}")),
@@ -35,7 +30,10 @@ pub(crate) fn running_error(error: DataFusionError) -> Error {
             ours.clone()
         }
         DataFusionError::ResourcesExhausted(cause) => {
-            Error::compute(OUT_OF_MEMORY).with_detail(cause).with_help("raise the memory limit")
+            Error::compute("the query needs more memory than it may use")
+                .with_code(Code::OutOfMemory)
+                .with_detail(cause)
+                .with_help("raise the memory limit")
         }
         other @ DataFusionError::ArrowError(cause, _)
             if matches!(**cause, ArrowError::CastError(_) | ArrowError::ParseError(_)) =>

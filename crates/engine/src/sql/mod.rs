@@ -12,7 +12,7 @@ mod session;
 pub(crate) mod zoned;
 
 pub(crate) use batches::{declared_as, or_error, slice};
-pub(crate) use errors::{is_out_of_memory, planning_error, running_error};
+pub(crate) use errors::{planning_error, running_error};
 pub(crate) use execution::Execution;
 pub(crate) use query::Query;
 pub(crate) use relation::{Relation, relabel};

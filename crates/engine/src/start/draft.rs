@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 pub(super) use tablegate_core::counted;
-use tablegate_core::{Warning, names};
+use tablegate_core::{Code, Warning, names};
 
 use super::StartedTable;
 
@@ -67,7 +67,7 @@ impl Entry {
 
 impl Draft {
     pub(super) fn warn(&mut self, message: impl Into<String>) {
-        self.warnings.push(Warning::new(message));
+        self.warnings.push(Warning::coded(Code::NeedsReview, message));
     }
 
     /// The first of `wanted` that no table has, or else the last with a number.

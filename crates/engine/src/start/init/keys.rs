@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use datafusion::arrow::datatypes::DataType;
 use serde_json::json;
-use tablegate_core::{Error, Result, Warning, grouped};
+use tablegate_core::{Code, Error, Result, Warning, grouped};
 use tablegate_expectations::{Calendar, Check, History, PrimaryKeyNamed, Suite};
 
 use super::profile::Column;
@@ -80,7 +80,8 @@ pub(super) fn find(
         );
         let rule = Entry::new("primarykey_named", json!({"column": name}));
         draft.tables[at].expect.push(rule.because(format!("{found}.")).off());
-        let warning = Warning::new(format!("{found}; its rule is commented out"));
+        let warning =
+            Warning::coded(Code::NeedsReview, format!("{found}; its rule is commented out"));
         draft.warnings.push(warning.on_table(&table.name).on_column(name));
         return Ok(());
     }

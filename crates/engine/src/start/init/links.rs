@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use tablegate_core::{Result, Warning, grouped};
+use tablegate_core::{Code, Result, Warning, grouped};
 use tablegate_expectations::{Check, ForeignKey};
 
 use super::keys::{self, Prover};
@@ -68,7 +68,8 @@ pub(super) fn find(tables: &mut [Profiled], prover: &Prover<'_>, draft: &mut Dra
             );
             let why = format!("{found}. Mend them, or allow a share with `threshold`.");
             draft.tables[link.from].expect.push(rule.because(why).off());
-            let warning = Warning::new(format!("{found}; its rule is commented out"));
+            let warning =
+                Warning::coded(Code::NeedsReview, format!("{found}; its rule is commented out"));
             draft.warnings.push(warning.on_table(&from.name));
         }
         if orphans == 0 {

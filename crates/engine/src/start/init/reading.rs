@@ -12,7 +12,7 @@ use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use tablegate_connectors::{FileSource, FileTable, ScanOptions};
-use tablegate_core::{Error, Result, Warning, grouped};
+use tablegate_core::{Code, Error, Result, Warning, grouped};
 
 use super::files::{self, Group};
 use super::profile::{self, Column};
@@ -145,7 +145,7 @@ impl<'a> Reading<'a> {
     /// Settles what can be, and gives the number of rows and the columns.
     pub(super) fn profile(&mut self) -> Result<(u64, Vec<Column>)> {
         if self.settings.0.contains_key("encoding") {
-            self.warnings.push(Warning::new(format!(
+            self.warnings.push(Warning::coded(Code::DoubtfulInput, format!(
                 "the bytes are not UTF-8, so `encoding` is a guess: {LEGACY_ENCODING}, as Excel \
                  writes in Western Europe and America"
             )));
@@ -157,10 +157,13 @@ impl<'a> Reading<'a> {
         let points = self.asking("decimal").into_iter().find(|it| it.message.contains("points of"));
         if let Some(Warning { column: Some(column), .. }) = points {
             self.set(Entry::new("decimal", "point"))?;
-            self.warnings.push(Warning::new(format!(
-                "the points in `{column}` are ambiguous, and `decimal: point` reads 1.234 as a \
+            self.warnings.push(Warning::coded(
+                Code::DoubtfulInput,
+                format!(
+                    "the points in `{column}` are ambiguous, and `decimal: point` reads 1.234 as a \
                  fraction; if they set off thousands, make it `decimal: comma`"
-            )));
+                ),
+            ));
         }
 
         let (rows, columns) = profile::of(&self.table, |_| true, self.options)?;
@@ -193,7 +196,10 @@ impl<'a> Reading<'a> {
         });
         let Some(entry) = same else { return Ok(()) };
         let cause = doubt.message.rsplit_once("; set `").map_or("", |(cause, _)| cause);
-        self.warnings.push(Warning::new(format!("{cause}; `{key}: {}` is a guess", entry.value)));
+        self.warnings.push(Warning::coded(
+            Code::DoubtfulInput,
+            format!("{cause}; `{key}: {}` is a guess", entry.value),
+        ));
         self.set(entry)
     }
 
@@ -212,7 +218,8 @@ impl<'a> Reading<'a> {
             let codes = columns.iter().filter(|column| column.has_na_among_codes());
             self.warnings.extend(codes.map(|Column { name, .. }| {
                 let message = format!("`NA` is null among numbers, and so also in `{name}`");
-                Warning::new(message + ", where it may be a code").on_column(name)
+                Warning::coded(Code::DoubtfulInput, message + ", where it may be a code")
+                    .on_column(name)
             }));
         }
         self.add_markers(markers, first.column.as_deref().unwrap_or_default())
@@ -310,7 +317,9 @@ impl<'a> Reading<'a> {
                 let message = format!(
                     "`{name}` is declared as STRING, though most of its cells are of another type"
                 );
-                self.warnings.push(Warning::new(message).with_detail(cause).on_column(name));
+                self.warnings.push(
+                    Warning::coded(Code::DoubtfulInput, message).with_detail(cause).on_column(name),
+                );
             }
             // JSON leaves out a key at will, and an entry that matches no column is an error.
             if !flags.is_empty() || !self.is_typed() && !self.is_json() {
