@@ -5,6 +5,7 @@ mod anomaly;
 mod appends;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod conditions;
 mod durability;
 mod editor;
 mod exports;
@@ -15,6 +16,7 @@ mod init;
 mod library;
 mod limits;
 mod metaflags;
+mod nested;
 mod project;
 mod relational;
 mod s3;

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
-use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result, VerdictReport};
+use tablegate_core::{Code, Error, Result, VerdictReport};
 
 use crate::dictionary::Dictionaries;
 use crate::family::Rule;
 use crate::family::relational::{Relational, Test};
 use crate::kernel::Kernel;
 use crate::kind::{Kind, value_type};
-use crate::{Classifier, Column, Counts, OnProblem, Registry, Verdicts};
+use crate::nested::element_type;
+use crate::{Classifier, Column, ColumnPath, Counts, OnProblem, Registry, Verdicts};
 
 /// What a classifier will judge in a table, and what it cannot.
 #[derive(Debug, Default)]
@@ -78,17 +78,17 @@ impl Classifier {
         let Some(rule) = self.rule.relational().filter(|_| !columns.is_empty()) else {
             return Err(self.blame(Error::project("it reads no column")));
         };
-        let (mut binding, mut inputs) = (Binding::default(), Vec::new());
+        let (mut binding, mut paths) = (Binding::default(), Vec::new());
         for &column in columns {
-            let found = self.find(schema, column)?.and_then(|at| {
+            let found = self.find(schema, column)?.and_then(|path| {
                 let is_key = !matches!(rule.test, Test::Condition(_));
-                match is_key && value_type(schema.field(at).data_type()).is_nested() {
-                    true => Err(self.wrong_type(schema.field(at))),
-                    false => Ok(at),
+                match is_key && value_type(path.data_type()).is_nested() {
+                    true => Err(self.wrong_type(path.field())),
+                    false => Ok(path),
                 }
             });
             match found {
-                Ok(at) => inputs.push(at),
+                Ok(path) => paths.push(path),
                 Err(skipped) => {
                     let verdict_name = Some(self.supplied_name(columns));
                     binding.skipped.push(Skipped { verdict_name, ..skipped });
@@ -96,11 +96,12 @@ impl Classifier {
             }
         }
         if binding.skipped.is_empty() {
-            let names: Vec<_> = inputs.iter().map(|&at| schema.field(at).name().as_str()).collect();
+            let names: Vec<_> = paths.iter().map(ColumnPath::name).collect();
             binding.verdicts.push(BoundVerdict {
                 name: self.supplied_name(&names),
                 column_name: names[0].to_owned(),
-                inputs,
+                inputs: paths.iter().map(ColumnPath::column_index).collect(),
+                path: None,
                 is_supplied: true,
                 value_type: DataType::UInt8,
                 caveat: None,
@@ -122,33 +123,30 @@ impl Classifier {
         })
     }
 
-    /// A named column's position, or why it is skipped.
-    fn find(&self, schema: &Schema, column: &str) -> Result<Result<usize, Skipped>> {
-        let names = schema.fields().iter().map(|field| field.name().as_str());
-        match names::resolve(column, names.clone()) {
-            Match::One(index) => Ok(Ok(index)),
-            Match::Missing => {
-                let mut why = "the table has no such column".to_owned();
-                if let Some(nearest) = names::nearest(column, names) {
-                    why += &format!("; the nearest is `{nearest}`");
-                }
-                Ok(Err(self.skip(column, &why, self.shared.on_missing_column)))
-            }
-            Match::Ambiguous(found) => {
-                let found: Vec<_> =
-                    found.iter().map(|&at| schema.field(at).name().as_str()).collect();
-                let message = format!("`{column}` could be `{}`", found.join("` or `"));
-                let error =
-                    Error::project(message).with_help("spell it as just one column is spelled");
-                Err(self.blame(error.about(column)))
-            }
-        }
+    /// What a name leads to, or why it is skipped.
+    fn find(&self, schema: &Schema, column: &str) -> Result<Result<ColumnPath, Skipped>> {
+        let missing = match ColumnPath::resolve(column, schema) {
+            Ok(Some(path)) => return self.check_path(&path).map(|()| Ok(path)),
+            Ok(None) => Error::project("the table has no such column")
+                .with_nearest(column, schema.fields().iter().map(|field| field.name().as_str())),
+            Err(error) if error.code() == Code::UnknownColumn => error,
+            Err(ambiguous) => return Err(self.blame(ambiguous)),
+        };
+        let why = Vec::from_iter([missing.message()].into_iter().chain(missing.help())).join("; ");
+        Ok(Err(self.skip(column, &why, self.shared.on_missing_column)))
     }
 
     fn wrong_type(&self, field: &Field) -> Skipped {
         let (found, takes) = (value_type(field.data_type()), self.rule.family().takes());
+        let inside = match found {
+            DataType::Struct(_) => format!("; name a field, as in `{}.field`", field.name()),
+            list if element_type(list).is_some() => {
+                format!("; `{}[]` is each of its elements", field.name())
+            }
+            _ => String::new(),
+        };
         let found = if found.is_string() { "text".to_owned() } else { found.to_string() };
-        let why = format!("the column is {found}, and the rule takes {takes}");
+        let why = format!("the column is {found}, and the rule takes {takes}{inside}");
         self.skip(field.name(), &why, self.shared.on_wrong_type)
     }
 
@@ -168,18 +166,18 @@ struct Binder<'a> {
     registry: &'a Registry,
     about: Arc<About>,
     /// Columns of one type share a compiled pattern, a hashed set or a scale's edges.
-    kernels: HashMap<&'a DataType, Option<Arc<Kernel>>>,
+    kernels: HashMap<DataType, Option<Arc<Kernel>>>,
     binding: Binding,
 }
 
-impl<'a> Binder<'a> {
+impl Binder<'_> {
     fn all_that_fit(&mut self) -> Result<()> {
         let family = self.classifier.rule.family();
         let mut fitting = HashMap::new();
         for (index, field) in self.schema.fields().iter().enumerate() {
             let kind = Kind::of(value_type(field.data_type()));
             if *fitting.entry(kind).or_insert_with(|| family.fits(kind)) {
-                self.add(index, &field.name().into())?;
+                self.add(&ColumnPath::whole(index, field), &field.name().into())?;
             }
         }
         if self.binding.verdicts.is_empty() {
@@ -193,10 +191,10 @@ impl<'a> Binder<'a> {
     fn named(&mut self, column: &Column) -> Result<()> {
         let (classifier, mut column) = (self.classifier, column.clone());
         let skipped = match classifier.find(self.schema, &column.name)? {
-            Ok(index) => {
-                let field = self.schema.field(index);
+            Ok(path) => {
+                let field = path.field();
                 column.name.clone_from(field.name());
-                if self.add(index, &column)? {
+                if self.add(&path, &column)? {
                     return Ok(());
                 }
                 classifier.wrong_type(field)
@@ -209,15 +207,16 @@ impl<'a> Binder<'a> {
     }
 
     /// Binds a column, and says whether its type is supported.
-    fn add(&mut self, index: usize, column: &Column) -> Result<bool> {
-        let value_type = value_type(self.schema.field(index).data_type());
+    fn add(&mut self, path: &ColumnPath, column: &Column) -> Result<bool> {
+        let value_type = value_type(path.data_type());
         let kernel = self.kernel(value_type).map_err(|error| {
             error.context(format_args!("`{}` on `{}`", self.classifier.name(), column.name))
         })?;
         let Some(kernel) = kernel else { return Ok(false) };
         self.binding.verdicts.push(BoundVerdict {
             name: self.classifier.verdict_name(column),
-            inputs: vec![index],
+            inputs: vec![path.column_index()],
+            path: (!path.is_whole()).then(|| path.clone()),
             is_supplied: false,
             column_name: column.name.clone(),
             value_type: value_type.clone(),
@@ -232,14 +231,14 @@ impl<'a> Binder<'a> {
         Ok(true)
     }
 
-    fn kernel(&mut self, value_type: &'a DataType) -> Result<Option<Arc<Kernel>>> {
+    fn kernel(&mut self, value_type: &DataType) -> Result<Option<Arc<Kernel>>> {
         if let Some(kernel) = self.kernels.get(value_type) {
             return Ok(kernel.clone());
         }
         let rule = &self.classifier.rule;
         let kernel = rule.family().kernel(value_type, self.registry)?;
         let kernel = kernel.map(|k| Arc::new(if rule.is_negated() { k.negated() } else { k }));
-        self.kernels.insert(value_type, kernel.clone());
+        self.kernels.insert(value_type.clone(), kernel.clone());
         Ok(kernel)
     }
 }
@@ -258,6 +257,8 @@ pub struct BoundVerdict {
     name: String,
     /// The positions of the columns that it reads: at least one.
     inputs: Vec<usize>,
+    /// The way to the values that it judges, if they are inside its column.
+    path: Option<ColumnPath>,
     is_supplied: bool,
     column_name: String,
     value_type: DataType,
@@ -295,7 +296,7 @@ impl BoundVerdict {
         self.is_supplied
     }
 
-    /// The judged column, as the table spells it.
+    /// The judged column as the table spells it, or a path into it such as `items[].qty`.
     pub fn column_name(&self) -> &str {
         &self.column_name
     }
@@ -332,7 +333,15 @@ impl BoundVerdict {
 
     /// Judges an array of the bound column's type, in any layout: plain, as a dictionary or in
     /// runs, and for text with any kind of offsets or views.
+    ///
+    /// A rule on `items[].qty` takes the array of `items`, and gives one verdict for each row.
     pub fn judge(&self, array: &dyn Array) -> Result<Verdicts> {
+        let Some(path) = &self.path else { return self.judge_values(array) };
+        let inside = path.values(array)?;
+        Ok(inside.per_row(self.judge_values(inside.values())?))
+    }
+
+    fn judge_values(&self, array: &dyn Array) -> Result<Verdicts> {
         let (bound, found) = (&self.value_type, value_type(array.data_type()));
         let verdicts = if bound.equals_datatype(found) || (bound.is_string() && found.is_string()) {
             self.judge_layout(array)

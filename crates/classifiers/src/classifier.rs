@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
+use crate::ColumnPath;
 use crate::columns::{Column, Columns};
 use crate::family::Rule;
 use crate::family::relational::Test;
@@ -125,6 +126,24 @@ impl Classifier {
             }));
         }
         Error::all(errors.into_iter().map(|error| self.blame(error)))
+    }
+
+    /// Refuses the elements of a list where the rule needs one value from each row.
+    pub(crate) fn check_path(&self, path: &ColumnPath) -> Result<()> {
+        let is_compound = self.shared.columns.0.as_ref().is_some_and(|key| key.len() > 1);
+        let needs = match self.test() {
+            _ if !path.has_elements() => return Ok(()),
+            None if self.is_categorizer() => "a bin",
+            Some(Test::Unique) => "a unique key",
+            Some(Test::Reference { .. }) if is_compound => "a key of several parts",
+            Some(Test::Condition(_)) => "a condition",
+            _ => return Ok(()),
+        };
+        let name = path.name();
+        let message =
+            format!("a row may have many `{name}`, and {needs} takes one value of each row");
+        let help = "give each element a row with `unnest`, in a table with `sql`, and check that";
+        Err(self.blame(Error::project(message).with_help(help).about(name)))
     }
 
     pub(crate) fn verdict_name(&self, column: &Column) -> String {

@@ -37,7 +37,9 @@ mod kernel;
 mod kind;
 mod moment;
 mod native;
+mod nested;
 mod numeral;
+mod path;
 mod registry;
 mod scale;
 mod syntax;
@@ -62,6 +64,8 @@ pub use family::sign::{
     IsNegative, IsNegativeOrZero, IsNotZero, IsPositive, IsPositiveOrZero, IsZero,
 };
 pub use family::truth::{IsFalse, IsTrue};
+pub use nested::PathValues;
+pub use path::ColumnPath;
 pub use registry::Registry;
 pub use scale::{
     ExponentialScale, IdentityScale, LinearScale, LogarithmicScale, MonomialScale, Scale,

@@ -92,14 +92,15 @@ fn clock(text: &str) -> Option<(NaiveTime, BigDecimal, &str)> {
 pub(crate) fn ticks(
     text: &str,
     data_type: &DataType,
-    project: chrono_tz::Tz,
+    project: Option<chrono_tz::Tz>,
 ) -> Option<BigDecimal> {
-    let wall_clock = || Moment::parse(text)?.wall_clock(project);
+    let wall_clock = || Moment::parse(text)?.wall_clock(project.unwrap_or(chrono_tz::UTC));
     let (seconds, unit) = match data_type {
         DataType::Date32 => return Some(wall_clock()? / 86_400),
         DataType::Date64 => (wall_clock()?, &TimeUnit::Millisecond),
         DataType::Timestamp(unit, None) => (wall_clock()?, unit),
         DataType::Timestamp(unit, Some(zone)) => {
+            let zone = project.map_or(&**zone, |project| project.name());
             (Moment::parse(text)?.instant(Some(&zone.parse().ok()?))?, unit)
         }
         DataType::Time32(unit) | DataType::Time64(unit) => (time_of_day(text)?, unit),

@@ -27,14 +27,16 @@ impl Registry {
         self
     }
 
-    /// Sets the zone of columns that have none, for literals that have one. The default is UTC.
+    /// Sets the zone of every date and timestamp that has none, in a column or in a literal.
+    ///
+    /// Until it is set, such a literal takes its column's zone, and such a column is in UTC.
     pub fn set_time_zone(&mut self, time_zone: Tz) -> &mut Self {
         self.time_zone = Some(time_zone);
         self
     }
 
-    pub(crate) fn time_zone(&self) -> Tz {
-        self.time_zone.unwrap_or(Tz::UTC)
+    pub(crate) fn time_zone(&self) -> Option<Tz> {
+        self.time_zone
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<&dyn CustomClassifier> {

@@ -41,6 +41,11 @@ fn folded(name: &str) -> impl Iterator<Item = char> {
     name.trim().chars().flat_map(char::to_lowercase)
 }
 
+/// Whether a path such as `buyer.email` or `items[].qty` leads inside the column of this name.
+pub fn is_within(path: &str, column: &str) -> bool {
+    fold(path).strip_prefix(&fold(column)).is_some_and(|rest| rest.starts_with(['.', '[']))
+}
+
 /// Whether one name could be a slip for the other, or a renaming of it.
 pub fn is_close(a: &str, b: &str) -> bool {
     strsim::normalized_damerau_levenshtein(&fold(a), &fold(b)) >= 0.35

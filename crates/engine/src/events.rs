@@ -138,7 +138,7 @@ impl<'a> Described<'a> {
     fn with_lineage(&self, table: &str) -> Dataset {
         let mut dataset = self.described(table);
         let Some(record) = self.records.get(table) else { return dataset };
-        for column in record.columns.iter().filter(|it| !it.flags.deleted) {
+        for column in record.live_columns() {
             let direct = column.direct.iter().map(|it| (it.table.as_str(), it.column.as_str()));
             let read = record.reads.iter().filter(|_| record.opaque);
             let any = read.flat_map(|table| self.columns(table).map(|it| (table.as_str(), it.0)));

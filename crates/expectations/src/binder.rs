@@ -1,11 +1,12 @@
 //! What a rule is given to compile itself with.
 
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::LogicalPlan;
-use tablegate_core::{Error, ExpectationResult, Result};
+use tablegate_classifiers::ColumnPath;
+use tablegate_core::{Code, Error, ExpectationResult, Result};
 
-use crate::bigquery::{Kind, Scope, Typed, parse, unpacked};
-use crate::functions::library;
+use crate::bigquery::{Kind, Scope, Typed, check_comparisons, parse, unpacked};
+use crate::functions::{self, library};
 use crate::query::{Aggregate, Measure};
 use crate::table::{Table, Tables};
 use crate::{Calendar, Check, History, sql};
@@ -20,17 +21,23 @@ pub(crate) struct Operand {
     pub(crate) label: String,
     /// The columns that it reads.
     pub(crate) columns: Vec<String>,
+    /// Whether it is each element of a list. Its SQL then calls `unnest`.
+    pub(crate) has_elements: bool,
 }
 
 impl Operand {
-    /// A column's name wins. What names no column is an expression, if it reads one.
+    /// A column's name wins, and then a path into a column. Anything else is an expression, if it
+    /// reads a column.
     pub(crate) fn new(text: &str, table: &Table, calendar: &Calendar) -> Result<Self> {
-        if table.has(text) {
-            return table.field(text).map(Self::column);
-        }
+        let missing = match table.path(text) {
+            Ok(Some(path)) => return Ok(Self::at(&path)),
+            Ok(None) => table.missing(text),
+            // `buyer.age + 1` begins as a path does.
+            Err(error) if error.code() == Code::UnknownColumn => error,
+            Err(ambiguous) => return Err(ambiguous),
+        };
         let mut scope = Scope::new(calendar, Some(table), None);
         // Brackets mean a call, unless the table has such names as `Amount (EUR)`.
-        let missing = table.missing(text);
         let is_call = text.contains('(') && !missing.help().is_some_and(|near| near.contains('('));
         match parse::expression(text).and_then(|expression| scope.translate(&expression)) {
             Ok(Typed { sql, kind, .. }) if !scope.columns.is_empty() => Ok(Self {
@@ -38,21 +45,42 @@ impl Operand {
                 data_type: kind.arrow(),
                 label: text.to_owned(),
                 columns: scope.columns,
+                has_elements: false,
             }),
             Err(error) if is_call || !scope.columns.is_empty() => Err(about(error, text)),
             _ => Err(missing),
         }
     }
 
-    pub(crate) fn column(field: &Field) -> Self {
-        let (label, data_type) = (field.name().clone(), field.data_type().clone());
+    pub(crate) fn at(path: &ColumnPath) -> Self {
+        let data_type = path.data_type().clone();
         let plain = match (&data_type, unpacked(&data_type)) {
             (DataType::Dictionary(..), values) if values.is_string() => data_type.clone(),
             (_, DataType::Null) => DataType::Utf8View,
             (_, DataType::Date64) => DataType::Date32,
             (_, values) => values.clone(),
         };
-        Self { sql: sql::name(&label), data_type, columns: vec![label.clone()], label }.cast(&plain)
+        let operand = Self {
+            sql: functions::path::sql(path),
+            data_type,
+            label: path.name().to_owned(),
+            columns: vec![path.column().name().clone()],
+            has_elements: path.has_elements(),
+        };
+        operand.cast(&plain)
+    }
+
+    /// Refuses the elements of a list, for `what` takes one value of each row.
+    pub(crate) fn check_single(&self, what: &str) -> Result<()> {
+        if !self.has_elements {
+            return Ok(());
+        }
+        let label = &self.label;
+        Err(Error::project(format!(
+            "a row may have many `{label}`, and {what} takes one value of each row"
+        ))
+        .with_help("give each element a row with `unnest`, in a table with `sql`, and check that")
+        .about(label))
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -147,7 +175,10 @@ impl<'a> Binder<'a> {
     pub(crate) fn choose_rows(&mut self) -> Result<()> {
         let conditions = all(self.check.expectation.conditions().map(|(text, parsed)| {
             let mut scope = Scope::new(self.calendar, Some(self.table), Some(self.tables));
-            let condition = scope.condition(&parsed?).map_err(|error| about(error, text));
+            let parsed = parsed?;
+            let condition =
+                check_comparisons(&parsed, self.table).and_then(|()| scope.condition(&parsed));
+            let condition = condition.map_err(|error| about(error, text));
             self.filter_has_subquery |= scope.has_subquery;
             condition
         }))?;
@@ -168,7 +199,14 @@ impl<'a> Binder<'a> {
         Ok(parts)
     }
 
+    /// What is under test, for a rule that takes one value of each row.
     pub(crate) fn operand(&mut self, text: &str) -> Result<Operand> {
+        let operand = self.operand_or_elements(text)?;
+        operand.check_single(&format!("`{}`", self.check.expectation.name())).map(|()| operand)
+    }
+
+    /// What is under test, for a rule that can also judge each element of a list.
+    pub(crate) fn operand_or_elements(&mut self, text: &str) -> Result<Operand> {
         Ok(self.operands(&[text.to_owned()])?.remove(0))
     }
 

@@ -7,6 +7,7 @@ use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::{ScalarValue, Statistics, TableReference};
 use datafusion::execution::SessionState;
+use tablegate_classifiers::ColumnPath;
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result};
 
@@ -66,6 +67,15 @@ impl Table {
                 Err(Error::project(message).with_help("spell it as the table does").about(column))
             }
         }
+    }
+
+    /// The column of this name, or the values inside one that the name leads to.
+    pub(crate) fn path(&self, name: &str) -> Result<Option<ColumnPath>> {
+        if self.has(name) {
+            // Its error for a name that two columns share also names the table.
+            self.field(name)?;
+        }
+        ColumnPath::resolve(name, &self.schema)
     }
 
     pub(crate) fn missing(&self, column: &str) -> Error {

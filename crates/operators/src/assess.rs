@@ -133,7 +133,14 @@ impl Gate {
         let columns = self.schema.fields().iter().map(|field| field.name().clone());
         let mut failure = Failure::default();
         failure.message = message;
-        failure.columns = self.columns_of(verdicts);
+        let verdicts: Vec<_> = verdicts.collect();
+        failure.columns = self.columns_of(verdicts.iter().copied());
+        // A field inside a column may have an owner of its own.
+        for path in verdicts.iter().map(|&at| self.verdicts[at].column_name()) {
+            if !failure.columns.iter().any(|column| column == path) {
+                failure.columns.push(path.to_owned());
+            }
+        }
         failure.sample = Sample::new(columns.collect(), examples.0.clone());
         failure
     }

@@ -126,6 +126,8 @@ impl Gate {
                 Match::One(at) => Some(at),
                 _ => columns().position(|name| Some(name) == nearest),
             });
+            let holders = columns().enumerate().filter(|(_, it)| names::is_within(column, it));
+            self.mentioned.extend(holders.map(|(at, _)| at));
             warning = warning.on_column(column);
         }
         self.warnings.push(warning);

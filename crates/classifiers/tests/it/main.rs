@@ -4,6 +4,7 @@ mod binding;
 mod custom;
 mod literals;
 mod model;
+mod paths;
 mod pools;
 mod properties;
 mod scales;

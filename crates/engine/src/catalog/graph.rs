@@ -108,6 +108,12 @@ impl<'a> Builder<'a> {
         for column in &record.columns {
             let Some(id) = self.column(name, &column.name) else { continue };
             self.depends(id, &column.direct, Dependency::Direct);
+            // Lineage follows whole columns, so a column carries the tags of the fields inside it.
+            for holder in record.holders(column) {
+                if let Some(holder) = self.column(name, &holder.name) {
+                    self.graph.depend(holder, id, Dependency::Direct);
+                }
+            }
             if record.opaque {
                 self.depends_on_all(id, &record.reads);
             }

@@ -1,6 +1,6 @@
 //! The one place where values of masked columns are taken out of what a run says.
 
-use tablegate_core::names::fold;
+use tablegate_core::names::{fold, is_within};
 use tablegate_core::{Error, ExpectationResult, Report, Sample, Warning};
 use tablegate_metaflags::{Catalog, Object};
 
@@ -27,7 +27,13 @@ impl Mask<'_> {
 
     fn column(&self, table: &str, column: &str) -> bool {
         match (self.catalog.get(table), self.catalog.child(table, column)) {
-            (_, Some(column)) => self.covers(column),
+            // What is said of a field may show the whole column that it is in.
+            (Some(table), Some(own)) => {
+                self.covers(own)
+                    || table
+                        .children()
+                        .any(|it| self.covers(it) && is_within(column, it.own_name()))
+            }
             (Some(_), None) => self.table(table),
             (None, _) => self
                 .catalog

@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
-use tablegate_core::names::{Match, resolve};
+use tablegate_core::names::{Match, is_within, resolve};
 use tablegate_metaflags::{Catalog, Flags, Kind, Object};
 use tablegate_store::{Snapshot, Transaction};
 
@@ -152,13 +152,27 @@ impl Record {
         transaction.remove_metadata(&Self::key(kind, name));
     }
 
+    /// The columns that are not deleted, without the entries for fields inside them.
+    pub(crate) fn live_columns(&self) -> impl Iterator<Item = &ColumnRecord> {
+        self.columns.iter().filter(|it| !it.flags.deleted && self.holders(it).next().is_none())
+    }
+
+    /// The columns that an entry such as `buyer.email` is inside. Such an entry has no type, which
+    /// tells it from a column of that very name.
+    pub(crate) fn holders<'a>(
+        &'a self,
+        entry: &'a ColumnRecord,
+    ) -> impl Iterator<Item = &'a ColumnRecord> {
+        let columns = if entry.data_type.is_none() { &self.columns[..] } else { &[] };
+        columns.iter().filter(|it| it.data_type.is_some() && is_within(&entry.name, &it.name))
+    }
+
     /// Its live columns, if their types are known.
     pub(crate) fn schema(&self) -> Option<SchemaRef> {
         let field = |column: &ColumnRecord| {
             Some(Field::new(&column.name, column.data_type.as_ref()?.parse().ok()?, true))
         };
-        let live = self.columns.iter().filter(|column| !column.flags.deleted);
-        let fields: Vec<_> = live.map(field).collect::<Option<_>>()?;
+        let fields: Vec<_> = self.live_columns().map(field).collect::<Option<_>>()?;
         (!fields.is_empty()).then(|| Arc::new(Schema::new(fields)))
     }
 

@@ -7,6 +7,7 @@ use tablegate_core::{Error, Result};
 use tablegate_operators::Output;
 
 use super::bind::{entries, names};
+use super::fields::field_entries;
 use super::{Bound, Context, Made, Rows};
 use crate::catalog::{ColumnRecord, Record};
 use crate::lineage::Source;
@@ -40,7 +41,8 @@ impl Context<'_> {
         let schema = self
             .schema_after(name, &output.schema())
             .map_err(|error| declared.spot.locate(error))?;
-        let (entries, lost) = entries(declared.columns, &schema);
+        let (entries, others) = entries(declared.columns, &schema);
+        let (fields, lost) = field_entries(others, &schema)?;
         // In a file with no header the names are values, which a tagged column must not show.
         let may_suggest =
             |entry: &Column, name: &str| entry.flags.tags.is_empty() || is_close(&entry.name, name);
@@ -63,8 +65,10 @@ impl Context<'_> {
         let own = |column: &str| Source { table: made.table.clone(), column: column.to_owned() };
         let verdicts = bound.gate.verdict_inputs();
         let looked_in: Vec<_> = (bound.gate.keys())
-            .filter_map(|key| Some((key.verdict.as_str(), key.target.as_ref()?)))
-            .flat_map(|(verdict, (table, columns))| {
+            .filter_map(|key| {
+                Some((key.verdict.as_str(), &key.target.as_ref()?.0, &key.target_columns))
+            })
+            .flat_map(|(verdict, table, columns)| {
                 let source =
                     |column: &String| Source { table: table.clone(), column: column.clone() };
                 columns.iter().map(move |column| (verdict, source(column)))
@@ -102,7 +106,13 @@ impl Context<'_> {
         record.columns.retain(|column| {
             column.flags.deleted && schema.column_with_name(&column.name).is_none()
         });
-        record.columns.splice(0..0, columns);
+        let fields = fields.iter().map(|(path, entry)| {
+            let mut flags = entry.flags.clone();
+            let holder = entries.get(&path.column_index());
+            flags.owner = flags.owner.or_else(|| holder?.flags.owner.clone());
+            ColumnRecord { name: path.name().to_owned(), flags, ..ColumnRecord::default() }
+        });
+        record.columns.splice(0..0, columns.chain(fields));
         record.external = self.model.is_external(name);
         record.opaque = declared.role == Role::Own && made.lineage.opaque;
         record.indirect = match declared.role {

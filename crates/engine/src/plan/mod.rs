@@ -4,6 +4,7 @@ mod bind;
 mod context;
 mod describe;
 mod features;
+mod fields;
 mod files;
 mod intake;
 mod kept;

@@ -1,7 +1,6 @@
 //! The condition of `satisfies`, as an expression over batches.
 
 use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
@@ -15,18 +14,15 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::{self, Ident, Visit, Visitor};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::ast::Ident;
 use indexmap::IndexSet;
 use tablegate_classifiers::Test;
 use tablegate_core::verdict::{NAN, NULL};
 use tablegate_core::{Error, Result};
 
-use super::{Setting, arrow_error};
+use super::{Setting, arrow_error, literals, syntax};
 use crate::Options;
-use crate::sql::{Query, Relation, Session, planning_error};
+use crate::sql::{Query, Relation, Session, correct, in_zone, planning_error};
 
 pub(crate) struct Condition {
     /// The positions of the columns that it reads, in the order in which it names them.
@@ -41,12 +37,15 @@ pub(crate) struct Condition {
 
 impl Condition {
     pub(super) fn plan(sql: &str, setting: &Setting<'_>) -> Result<Self> {
-        check_syntax(sql)?;
+        syntax::check(sql)?;
         let options = Options::default().threads(NonZeroUsize::MIN);
         let session = Session::new(&options, setting.today, setting.zone);
-        session.register(setting.table, Relation::empty(setting.schema.clone()))?;
+        let local = in_zone(setting.schema, setting.zone);
+        session.register(setting.table, Relation::empty(local.into()))?;
         let query = format!("SELECT (\n{sql}\n) FROM {}", Ident::with_quote('"', setting.table));
-        let (state, plan) = session.query(&Query::parse(&query, &[setting.table])?)?.into_parts();
+        let mut query = Query::parse(&query, &[setting.table])?;
+        query.rewrite(|expr| syntax::spell_out(expr, setting))?;
+        let (state, plan) = session.query(&query)?.into_parts();
         let (expr, table) = of_one_row(&plan)?;
 
         let mut inputs = IndexSet::new();
@@ -68,7 +67,10 @@ impl Condition {
             .with_config_options(Arc::clone(state.config_options()))
             .with_query_execution_start_time(Some(setting.now));
         let simplifier = ExprSimplifier::new(context.build());
-        let expr = simplifier.coerce(expr, &schema).map_err(planning_error)?;
+        let expr = literals::fit(expr, &schema)
+            .and_then(|expr| simplifier.coerce(expr, &schema))
+            .and_then(|expr| correct(expr, &schema, state.config_options()))
+            .map_err(planning_error)?;
         let data_type = expr.get_type(&schema).map_err(planning_error)?;
         if data_type != DataType::Boolean {
             let data_type =
@@ -141,33 +143,6 @@ impl Condition {
         }
         Ok(codes)
     }
-}
-
-/// Only text that is exactly one expression may be put in a query.
-fn check_syntax(sql: &str) -> Result<()> {
-    struct Subqueries;
-
-    impl Visitor for Subqueries {
-        type Break = ();
-
-        fn pre_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
-            ControlFlow::Break(())
-        }
-    }
-
-    tablegate_expectations::check_query_size(sql)?;
-    let parsed = Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| {
-        let expr = parser.parse_expr()?;
-        parser.expect_token(&Token::EOF).map(|_| expr)
-    });
-    let expr = parsed.map_err(|cause| {
-        Error::project(format!("the condition is not one SQL expression: {cause}"))
-    })?;
-    if expr.visit(&mut Subqueries).is_break() {
-        return Err(Error::project("the condition sees one row, so it takes no subquery")
-            .with_help("`references` looks in another table"));
-    }
-    Ok(())
 }
 
 /// The expression that a plan selects, and the table that it selects from.

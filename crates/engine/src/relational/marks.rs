@@ -25,7 +25,7 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    /// The query that gives the words of a query's positions, which are `p` and do not repeat.
+    /// The query that gives the words of a query's positions, which are `p`.
     pub(crate) fn sql(positions: &str) -> String {
         format!(
             "SELECT p >> 6 AS word, bit_or(1 << (p & 63)) AS bits FROM ({positions}) GROUP BY 1 ORDER BY 1"

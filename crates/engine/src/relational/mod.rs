@@ -4,8 +4,10 @@
 //! [marks](Marks) rows by their position.
 
 mod condition;
+mod literals;
 mod marks;
 mod positions;
+mod syntax;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,8 +17,7 @@ use chrono_tz::Tz;
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt8Array};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
-use tablegate_classifiers::{Binding, Classifier, Test};
-use tablegate_core::names::{Match, resolve};
+use tablegate_classifiers::{Binding, Classifier, ColumnPath, PathValues, Test};
 use tablegate_core::verdict::{FAIL, NULL, PASS};
 use tablegate_core::{Error, Result};
 
@@ -45,10 +46,12 @@ pub(crate) enum Supply {
 
 pub(crate) struct Key {
     pub(crate) verdict: String,
-    /// The position and the field of each part, in the gate's schema.
-    pub(crate) parts: Vec<(usize, FieldRef)>,
-    /// The table that must hold it, and the columns there. With none, it must be unique.
+    /// Where each part is in the gate's schema.
+    pub(crate) parts: Vec<ColumnPath>,
+    /// The table that must hold it, and the names of the parts there. With none, it must be unique.
     pub(crate) target: Option<(String, Vec<String>)>,
+    /// The columns of that table in which those parts are.
+    pub(crate) target_columns: Vec<String>,
 }
 
 impl Setting<'_> {
@@ -62,7 +65,7 @@ impl Setting<'_> {
                     Ok((binding.map_err(|it| it.about(sql))?, Some(Supply::Condition(condition))))
                 }
                 Err(error) => match error.subject() {
-                    Some(name) if resolve(name, names(self.schema)) == Match::Missing => {
+                    Some(name) if matches!(ColumnPath::resolve(name, self.schema), Ok(None)) => {
                         Ok((rule.bind_supplied(self.schema, &[name])?, None))
                     }
                     Some(_) => Err(blame(error)),
@@ -70,53 +73,82 @@ impl Setting<'_> {
                 },
             };
         }
-        let binding = rule.bind_supplied(self.schema, &rule.column_names().unwrap_or_default())?;
+        let columns = rule.column_names().unwrap_or_default();
+        let binding = rule.bind_supplied(self.schema, &columns)?;
         let Some(verdict) = binding.verdicts.first() else { return Ok((binding, None)) };
-        let part = |&at: &usize| (at, Arc::clone(&self.schema.fields()[at]));
-        let parts: Vec<_> = verdict.column_indices().iter().map(part).collect();
-        let target = match test {
-            Test::Reference { table, columns } => {
-                Some(self.target(table, columns, &parts).map_err(blame)?)
-            }
-            _ => None,
+        let parts = columns.iter().map(|column| find(self.table, self.schema, column));
+        let mut key = Key {
+            verdict: verdict.name().to_owned(),
+            parts: parts.collect::<Result<_>>()?,
+            target: None,
+            target_columns: Vec::new(),
         };
-        let key = Key { verdict: verdict.name().to_owned(), parts, target };
+        if let Test::Reference { table, columns } = test {
+            self.bind_target(&mut key, table, columns).map_err(blame)?;
+        }
         Ok((binding, Some(Supply::Key(key))))
     }
 
-    fn target(
-        &self,
-        table: &str,
-        columns: &[String],
-        ours: &[(usize, FieldRef)],
-    ) -> Result<(String, Vec<String>)> {
+    fn bind_target(&self, key: &mut Key, table: &str, columns: &[String]) -> Result<()> {
         let Some((table, schema)) = self.targets.get(table) else {
             return Err(Error::project(format!("the project has no table `{table}`")).about(table));
         };
-        let Some(schema) = schema else { return Ok((table.clone(), columns.to_vec())) };
-        let spelled = columns.iter().zip(ours).map(|(column, (_, ours))| {
-            let Match::One(at) = resolve(column, names(schema)) else {
-                let error = Error::project(format!("`{table}` has no column `{column}`"));
-                return Err(error.with_nearest(column, names(schema)));
-            };
-            let theirs = schema.field(at);
-            tablegate_expectations::comparable_keys(ours, theirs, self.zone.name())?;
-            Ok(theirs.name().clone())
-        });
-        Ok((table.clone(), spelled.collect::<Result<_>>()?))
+        key.target = Some((table.clone(), columns.to_vec()));
+        let Some(schema) = schema else {
+            key.target_columns = columns.to_vec();
+            return Ok(());
+        };
+        for (column, ours) in columns.iter().zip(&key.parts) {
+            let theirs = find(table, schema, column)?;
+            if theirs.has_elements() && columns.len() > 1 {
+                let message = format!(
+                    "a row may have many `{column}`, and a key of several parts takes one value of each row"
+                );
+                return Err(Error::project(message).about(column));
+            }
+            tablegate_expectations::comparable_keys(ours, &theirs, self.zone.name())?;
+            key.target_columns.push(theirs.column().name().clone());
+        }
+        Ok(())
     }
 }
 
+/// A column of a table, or a path into one, that must be there.
+pub(crate) fn find(table: &str, schema: &Schema, name: &str) -> Result<ColumnPath> {
+    ColumnPath::resolve(name, schema)?.ok_or_else(|| {
+        Error::project(format!("`{table}` has no column `{name}`"))
+            .with_nearest(name, names(schema))
+    })
+}
+
 impl Key {
-    /// The first row of a key is marked, and so is a row whose key the target lacks.
-    fn codes(&self, batch: &RecordBatch, marks: &ArrayRef) -> Vec<u8> {
+    /// The position and the field of each column that holds a part.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = (usize, FieldRef)> {
+        self.parts.iter().map(|part| (part.column_index(), Arc::clone(part.column())))
+    }
+
+    /// The first row of a key is marked, and so is a row with a key that the target lacks.
+    fn codes(&self, batch: &RecordBatch, marks: &ArrayRef) -> Result<Vec<u8>> {
         let (marked, other) = if self.target.is_some() { (FAIL, PASS) } else { (PASS, FAIL) };
         let marks = marks.as_boolean().values().iter();
         let mut codes: Vec<_> = marks.map(|bit| if bit { marked } else { other }).collect();
-        for valid in self.parts.iter().filter_map(|(at, _)| batch.column(*at).logical_nulls()) {
-            (!valid.inner()).set_indices().for_each(|row| codes[row] = NULL);
+        for part in &self.parts {
+            let column = batch.column(part.column_index());
+            let inside = (!part.is_whole()).then(|| part.values(column)).transpose()?;
+            let values = inside.as_ref().map_or(column, PathValues::values);
+            let Some(valid) = values.logical_nulls() else { continue };
+            for at in (!valid.inner()).set_indices() {
+                match inside.as_ref().and_then(PathValues::offsets) {
+                    None => codes[at] = NULL,
+                    // Another element of the row may have failed.
+                    Some(offsets) => {
+                        let code = &mut codes[offsets.partition_point(|&start| start <= at) - 1];
+                        *code = if *code == FAIL { FAIL } else { NULL };
+                    }
+                }
+            }
         }
-        codes
+        Ok(codes)
     }
 }
 
@@ -133,7 +165,7 @@ pub(crate) fn supply(supplies: &[Supply], width: usize, batch: RecordBatch) -> R
             Supply::Condition(condition) => condition.codes(&batch)?,
             Supply::Key(key) => {
                 let lost = || Error::compute(format!("`{}` had no first pass", key.verdict));
-                key.codes(&batch, marks.next().ok_or_else(lost)?)
+                key.codes(&batch, marks.next().ok_or_else(lost)?)?
             }
         };
         supplied = with_column(supplied, Arc::new(UInt8Array::from(codes)))?;

@@ -30,7 +30,7 @@ pub fn running_error(error: DataFusionError) -> Error {
 /// Registers the functions that a run's plans may call.
 pub fn register_functions(context: &SessionContext) {
     tablegate_expectations::register_functions(context);
-    crate::sql::zoned::register(context);
+    crate::sql::register_functions(context);
 }
 
 /// The bytes for joins, sorts and aggregates under a memory limit, or under the default one.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tablegate_core::{Alert, ExpectationResult, Failure, Report, Sample, Status};
+use tablegate_core::{Alert, ExpectationResult, Failure, Report, Sample, Status, names};
 use tablegate_metaflags::{Catalog, Object};
 
 use crate::plan::Context;
@@ -72,6 +72,9 @@ fn as_failure(result: &ExpectationResult) -> Failure {
     let mut failure = Failure::default();
     failure.message = format!("{}: {} {}", result.table, result.title(), result.verdict());
     failure.columns.clone_from(&result.columns);
+    // A field inside a column may have an owner of its own.
+    let is_field = |path: &String| result.columns.iter().any(|it| names::is_within(path, it));
+    failure.columns.extend(result.column.clone().filter(is_field));
     let rows = result.examples.iter().map(|example| vec![Some(example.clone())]).collect();
     failure.sample =
         Sample::new(vec![result.column.clone().unwrap_or_else(|| "example".into())], rows);

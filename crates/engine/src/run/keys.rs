@@ -6,7 +6,8 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::config::ConfigOptions;
 use datafusion::prelude::DataFrame;
-use tablegate_core::{Code, Error, Result};
+use tablegate_classifiers::ColumnPath;
+use tablegate_core::{Code, Result};
 use tablegate_expectations::{comparable_keys, register_functions};
 
 use super::Run;
@@ -14,7 +15,7 @@ use super::keep::Change;
 use crate::append::Content;
 use crate::memory;
 use crate::plan::{Bound, Made, Projection, Rows, schema_of};
-use crate::relational::{Key, Marks, Numbered};
+use crate::relational::{Key, Marks, Numbered, find};
 use crate::remote::Read;
 use crate::sql::{Relation, Session, running_error};
 
@@ -36,7 +37,7 @@ impl Run<'_> {
     ) -> Result<Option<Content>> {
         let (context, table) = (self.context, made.table.as_str());
         let unique = bound.gate.keys().filter(|key| key.target.is_none());
-        let fields: BTreeMap<_, _> = unique.flat_map(|key| key.parts.iter().cloned()).collect();
+        let fields: BTreeMap<_, _> = unique.flat_map(Key::columns).collect();
         if fields.is_empty() || change.idle || change.afresh {
             return Ok(None);
         }
@@ -78,16 +79,18 @@ impl Run<'_> {
         let Some(ours) = self.ours(key, reads) else {
             return Ok(vec![Marks::default(); reads.len()]);
         };
-        let own_names: Vec<_> = key.parts.iter().map(|(_, field)| field.name().clone()).collect();
+        let own_names: Vec<_> = key.parts.iter().map(|part| part.name().to_owned()).collect();
         let theirs = match &key.target {
-            Some((target, columns)) => Some(narrowed(self.session.relation(target)?, columns)?),
-            None => earlier.map(|it| narrowed(it.relation(), &own_names)).transpose()?,
+            Some((target, columns)) => {
+                Some(narrowed(target, self.session.relation(target)?, columns)?)
+            }
+            None => earlier.map(|it| narrowed(table, it.relation(), &own_names)).transpose()?,
         };
 
         let (mut own_parts, mut their_parts) = (Vec::new(), Vec::new());
-        for (part, (at, field)) in key.parts.iter().enumerate() {
-            let own = renamed(*at, field);
-            let other = theirs.as_ref().map_or(&own, |(_, fields)| &fields[part]);
+        for (part, path) in key.parts.iter().enumerate() {
+            let own = renamed_path(path)?;
+            let other = theirs.as_ref().map_or(&own, |(_, paths)| &paths[part]);
             let [own, other] =
                 comparable_keys(&own, other, self.context.model.project.time_zone.name())?;
             own_parts.push(format!("{own} AS k{part}"));
@@ -95,7 +98,11 @@ impl Run<'_> {
         }
         let each = |write: fn(usize) -> String| Vec::from_iter((0..key.parts.len()).map(write));
         let parts = each(|part| format!("k{part}")).join(", ");
-        let own_rows = format!("SELECT {}, p FROM ours", own_parts.join(", "));
+        let mut own_rows = format!("SELECT {}, p FROM ours", own_parts.join(", "));
+        if key.parts.iter().any(ColumnPath::has_elements) {
+            // A null element must not mark its row as one that failed.
+            own_rows = format!("SELECT k0, p FROM ({own_rows}) WHERE k0 IS NOT NULL");
+        }
         let their_rows = format!("SELECT {}, -1 AS p FROM theirs", their_parts.join(", "));
         let rows = match theirs {
             Some(_) => format!("{own_rows} UNION ALL {their_rows}"),
@@ -142,8 +149,7 @@ impl Run<'_> {
     /// The key's columns, each once, and then each row's position.
     fn ours(&self, key: &Key, reads: &[Placed<'_>]) -> Option<Numbered> {
         let options = self.context.options;
-        let fields: BTreeMap<_, _> =
-            key.parts.iter().map(|(at, it)| (*at, renamed(*at, it))).collect();
+        let fields: BTreeMap<_, _> = key.columns().map(|(at, it)| (at, renamed(at, &it))).collect();
         let columns: Vec<_> = fields.keys().copied().collect();
         let reads = reads.iter().enumerate().map(|(number, (read, input))| {
             let found =
@@ -192,17 +198,19 @@ fn renamed(at: usize, field: &Field) -> FieldRef {
     Field::new(format!("c{at}"), field.data_type().clone(), true).into()
 }
 
-/// Only these columns of a table, each once, and the field that each name has become.
-fn narrowed(table: Relation, columns: &[String]) -> Result<(Relation, Vec<FieldRef>)> {
-    let part = |name: &String| {
-        let found = table.schema.column_with_name(name).map(|(at, it)| (at, renamed(at, it)));
-        found.ok_or_else(|| Error::compute(format!("the key's column `{name}` is gone")))
-    };
-    let parts = columns.iter().map(part).collect::<Result<Vec<_>>>()?;
-    let (columns, fields): (Vec<_>, Vec<_>) = BTreeMap::from_iter(parts.clone())
-        .into_iter()
-        .map(|(at, it)| (table.columns[at], it))
-        .unzip();
+/// The same path, into the [`renamed`] column.
+fn renamed_path(path: &ColumnPath) -> Result<ColumnPath> {
+    let at = path.column_index();
+    ColumnPath::whole(at, &renamed(at, path.column())).join(path.suffix())
+}
+
+/// Only the columns of a table that hold these parts of a key, and the path to each part in those.
+fn narrowed(name: &str, table: Relation, parts: &[String]) -> Result<(Relation, Vec<ColumnPath>)> {
+    let parts = parts.iter().map(|part| renamed_path(&find(name, &table.schema, part)?));
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    let fields = parts.iter().map(|part| (part.column_index(), Arc::clone(part.column())));
+    let (columns, fields): (Vec<_>, Vec<_>) =
+        BTreeMap::from_iter(fields).into_iter().map(|(at, it)| (table.columns[at], it)).unzip();
     let relation = Relation { files: table.files, columns, schema: Schema::new(fields).into() };
-    Ok((relation, parts.into_iter().map(|(_, field)| field).collect()))
+    Ok((relation, parts))
 }

@@ -266,7 +266,8 @@ impl Run<'_> {
             let gate = context.gate(&made.table, input.schema.clone(), self.session)?;
             let manifest = gating.rows(&mut made.rows, &gate, &input)?;
             // Failing rows are shown whole, which is worth a second read.
-            if gate.assess(manifest.tally())?.passed() {
+            let judges_all = gate.verdict_inputs() == bound.gate.verdict_inputs();
+            if judges_all && gate.assess(manifest.tally())?.passed() {
                 return gate.finish(manifest, &gating.sink);
             }
         }

@@ -10,9 +10,9 @@ use std::ops::ControlFlow;
 use datafusion::common::{Column, Span};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart,
-    Select, SelectItem, SelectItemQualifiedWildcardKind, TableAlias, TableFactor, VisitMut,
-    VisitorMut,
+    self, ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, LambdaFunction, ObjectName,
+    ObjectNamePart, OneOrManyWithParens, Select, SelectItem, SelectItemQualifiedWildcardKind,
+    TableAlias, TableFactor, VisitMut, VisitorMut,
 };
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Error, Result};
@@ -149,6 +149,10 @@ impl<F: FnMut(Role<'_>, &mut Ident)> VisitorMut for Names<F> {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
         match expr {
             Expr::Identifier(name) => self.column(name),
+            // A parameter must keep the spelling of its uses, which look like columns.
+            Expr::Lambda(LambdaFunction { params: OneOrManyWithParens::Many(all), .. }) => {
+                all.iter_mut().for_each(|it| self.column(&mut it.name));
+            }
             Expr::CompoundIdentifier(path) => {
                 if let [qualifier, name, ..] = &mut path[..] {
                     self.0(Role::Qualifier, qualifier);
@@ -168,7 +172,7 @@ fn parts(name: &mut ObjectName) -> impl Iterator<Item = &mut Ident> {
     })
 }
 
-fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) {
+pub(super) fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) {
     match statement {
         Statement::Statement(inner) => {
             let ControlFlow::Continue(()) = inner.visit(visitor);

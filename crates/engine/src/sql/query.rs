@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use datafusion::common::TableReference;
 use datafusion::sql::parser::{DFParser, Statement};
@@ -7,7 +8,7 @@ use datafusion::sql::sqlparser::ast;
 use tablegate_core::{Error, Result};
 
 use super::names::{self, Declared};
-use super::planning_error;
+use super::{lambdas, planning_error};
 
 /// One query that only reads, with its tables spelled as the project spells them.
 #[derive(Debug, Clone)]
@@ -42,11 +43,24 @@ impl Query {
         let (Some(mut statement), None) = (statements.pop_front(), statements.pop_front()) else {
             return Err(Error::project("this must be exactly one query"));
         };
+        names::visit(&mut statement, &mut lambdas::Lambdas);
         let declared = names::respell_tables(&mut statement, tables);
         let (mut references, _) =
             resolve_table_references(&statement, false).map_err(planning_error)?;
         references.retain(|reference| !declared.is_function(reference.table()));
         Ok(Self { statement, declared, references })
+    }
+
+    /// Changes its expressions before it is planned, innermost first.
+    pub(crate) fn rewrite(
+        &mut self,
+        mut change: impl FnMut(&mut ast::Expr) -> Result<()>,
+    ) -> Result<()> {
+        let Statement::Statement(statement) = &mut self.statement else { return Ok(()) };
+        let visited = ast::visit_expressions_mut(statement, |expr| {
+            change(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        });
+        visited.break_value().map_or(Ok(()), Err)
     }
 
     /// The tables that it reads, those of other schemas aside.

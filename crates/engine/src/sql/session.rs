@@ -21,7 +21,10 @@ use tokio::runtime::Runtime;
 
 use super::planner::ClusterPlanner;
 use super::provider::Provider;
-use super::{Batches, Execution, Query, Relation, names, planning_error, running_error};
+use super::{
+    Batches, Execution, Query, Relation, corrections, local_time, names, planning_error,
+    running_error,
+};
 use crate::remote::Cluster;
 use crate::{Options, memory};
 
@@ -162,7 +165,13 @@ impl Session {
     /// The query as a lazy frame, whose plan is not yet optimised.
     pub(crate) fn query(&self, query: &Query) -> Result<DataFrame> {
         let state = self.context()?.state();
-        let plan = self.plan(&state, query)?;
+        let mut plan = self.plan(&state, query)?;
+        let (tables, zone) = (query.tables(), self.shared.zone);
+        let local = self.block_on(Box::pin(local_time::state(&state, &tables, zone)))?;
+        if let Some(local) = local.map_err(planning_error)? {
+            plan = local_time::with_types_of(self.plan(&local, query)?, plan, &state)
+                .map_err(planning_error)?;
+        }
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
         read_only.with_allow_statements(false).verify_plan(&plan).map_err(|_| {
             Error::project("only a query is allowed here: tables change in runs alone")
@@ -296,13 +305,14 @@ impl Shared {
         let mut state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?)
-            .with_default_features();
+            .with_default_features()
+            .with_analyzer_rules(corrections::analyzer_rules());
         state = self.options.cluster.iter().fold(state, |state, it| it.configure(state));
         if let Some(Cluster { executor, .. }) = self.cluster.get() {
             state = state.with_query_planner(Arc::new(ClusterPlanner(Arc::clone(executor))));
         }
         let context = SessionContext::from(state.build());
-        super::zoned::register(&context);
+        corrections::register_functions(&context);
         let today = ScalarValue::Date32(Some(Date32Type::from_naive_date(self.today)));
         let today = Arc::new(move |_: &[_]| Ok(today.clone().into()));
         let current_date =

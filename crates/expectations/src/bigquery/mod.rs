@@ -5,6 +5,7 @@
 
 mod calls;
 pub(crate) mod cast;
+mod comparisons;
 pub(crate) mod dates;
 pub(crate) mod parse;
 pub(crate) mod patterns;
@@ -15,6 +16,7 @@ mod typed;
 mod types;
 pub(crate) mod value;
 
+pub(crate) use comparisons::check_comparisons;
 pub(crate) use translate::{Scope, constant};
 pub(crate) use typed::Typed;
 pub(crate) use types::{Kind, Limit, Type, unpacked};

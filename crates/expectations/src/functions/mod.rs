@@ -11,6 +11,7 @@ pub(crate) mod library;
 mod members;
 mod numbers;
 mod offenders;
+pub(crate) mod path;
 mod scalar;
 mod text;
 
@@ -29,7 +30,7 @@ pub(crate) static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
     let both = |function: &'static Function| [false, true].map(|safe| function.udf(safe));
     library::all()
         .flat_map(both)
-        .chain([keys::lacks()])
+        .chain([keys::lacks(), path::udf()])
         .chain(members::all())
         .map(Arc::new)
         .collect()

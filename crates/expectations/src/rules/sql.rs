@@ -169,7 +169,13 @@ fn origin(plan: &LogicalPlan, at: usize) -> Option<(&str, &str)> {
             .into_iter()
             .find_map(|input| origin(input, input.schema().maybe_index_of_column(column)?))
     };
-    let through = |expression: &Expr| below(expression.clone().unalias().try_as_col()?);
+    let through = |expression: &Expr| match expression.clone().unalias() {
+        // An instant is the same in every time zone.
+        Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Timestamp(_, Some(_))) => {
+            below(cast.expr.try_as_col()?)
+        }
+        other => below(other.try_as_col()?),
+    };
     match plan {
         LogicalPlan::TableScan(scan) => Some((scan.table_name.table(), field.name())),
         LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, at),

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use tablegate_core::{Error, Literal, Result};
 
 use super::counts::{Count, two_bounds, wrong_order};
-use super::{Finding, Judge, Rule, judge_offenders, rule};
+use super::{Finding, Judge, Rule, elements, judge_offenders, rule};
 use crate::bigquery::{self, Kind};
 use crate::binder::{Binder, Operand};
 use crate::domain::{is_member, is_outside};
@@ -13,7 +13,10 @@ use crate::functions::library;
 
 /// Rejects the rows that meet a condition, with the column's values as examples.
 fn reject(binder: &mut Binder<'_>, condition: &str, column: &Operand) -> Result<Judge> {
-    let offenders = binder.measure(format!("tg_offenders({condition}, {})", column.sql));
+    let offenders = match column.has_elements {
+        true => elements::rows_where(binder, column, condition),
+        false => binder.measure(format!("tg_offenders({condition}, {})", column.sql)),
+    };
     Ok(judge_offenders(binder, offenders))
 }
 
@@ -38,7 +41,10 @@ impl NotNull {
 
 impl Rule for NotNull {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let column = binder.operand(&self.column)?;
+        let column = binder.operand_or_elements(&self.column)?;
+        if column.has_elements {
+            return reject(binder, &format!("{} IS NULL", column.sql), &column);
+        }
         let (rows, values) = (binder.rows(), binder.measure(format!("count({})", column.sql)));
         Ok(Box::new(move |readings| {
             let rows = readings.count(rows)?;
@@ -68,7 +74,7 @@ impl AllNull {
 
 impl Rule for AllNull {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let column = binder.operand(&self.column)?;
+        let column = binder.operand_or_elements(&self.column)?;
         reject(binder, &format!("{} IS NOT NULL", column.sql), &column)
     }
 
@@ -99,7 +105,7 @@ impl Type {
 impl Rule for Type {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
         let (column, wanted) =
-            (binder.operand(&self.column)?, self.name.parse::<bigquery::Type>()?);
+            (binder.operand_or_elements(&self.column)?, self.name.parse::<bigquery::Type>()?);
         let condition = if column.kind().is_scalar() {
             format!(
                 "NOT {}",
@@ -156,11 +162,13 @@ impl ValuesToContain {
 
 impl Rule for ValuesToContain {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let column = binder.operand(&self.column)?;
+        let column = binder.operand_or_elements(&self.column)?;
         let equal = is_member(&column, std::slice::from_ref(&self.value), binder.calendar)?;
-        let (equal, minimum) =
-            (binder.measure(format!("count(nullif({equal}, false))")), self.minimum.0);
-        let value = self.value.to_string();
+        let equal = match column.has_elements {
+            true => elements::count_rows_where(binder, &column, &equal),
+            false => binder.measure(format!("count(nullif({equal}, false))")),
+        };
+        let (value, minimum) = (self.value.to_string(), self.minimum.0);
         Ok(Box::new(move |readings| {
             let short = Finding::new(minimum.saturating_sub(readings.count(equal)?), minimum);
             Some(Finding { examples: vec![value.clone()], ..short })
@@ -211,7 +219,8 @@ impl ValuesToBeBetween {
 
 impl Rule for ValuesToBeBetween {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let (column, [low, high]) = (binder.operand(&self.column)?, two_bounds(&self.value)?);
+        let (column, [low, high]) =
+            (binder.operand_or_elements(&self.column)?, two_bounds(&self.value)?);
         let outside = is_outside(&column, low, high, binder.calendar)?;
         reject(binder, &outside.ok_or_else(|| wrong_order(low, high))?, &column)
     }
@@ -262,7 +271,7 @@ macro_rules! set {
 
         impl Rule for $name {
             fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-                let column = binder.operand(&self.column)?;
+                let column = binder.operand_or_elements(&self.column)?;
                 reject(binder, &format!($rejects, is_member(&column, &self.value, binder.calendar)?), &column)
             }
 

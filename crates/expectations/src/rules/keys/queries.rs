@@ -1,13 +1,14 @@
 //! The two forms of each key check: an aggregate for the table's one scan, and a query that spills.
 
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::DataType;
+use tablegate_classifiers::ColumnPath;
 use tablegate_core::{Error, Result};
 
 use crate::bigquery::Kind;
 use crate::binder::{Binder, Operand, all};
 use crate::functions::{EXAMPLES, keys, library};
 use crate::query::{Aggregate, Keys};
-use crate::rules::{Judge, judge_offenders};
+use crate::rules::{Judge, elements, judge_offenders};
 use crate::sql;
 use crate::table::Table;
 
@@ -59,6 +60,7 @@ pub(super) fn primary_key(
     nulls: Nulls,
 ) -> Result<Judge> {
     let parts: Vec<Operand> = binder.operands(columns)?.into_iter().map(Operand::key).collect();
+    all(parts.iter().map(|part| part.check_single("a unique key")))?;
     let (names, rows) = (names(&parts), select(&parts, "", binder.table, binder.filter.as_deref()));
     let spilling = format!(
         "SELECT tg_offenders(n - 1, {names}) FROM (\n  SELECT {names}, count(*) AS n\n  FROM ({rows})\n  \
@@ -117,9 +119,9 @@ fn comparable(ours: Operand, theirs: Operand, zone: &str) -> Result<[Operand; 2]
 }
 
 /// SQL for each of two columns, whose values are equal when `foreignkey` takes them to be. It calls
-/// the [registered](crate::register_functions) functions.
-pub fn comparable_keys(ours: &Field, theirs: &Field, zone: &str) -> Result<[String; 2]> {
-    Ok(comparable(Operand::column(ours), Operand::column(theirs), zone)?.each_ref().map(to_hold))
+/// the [registered](crate::register_functions) functions, and `unnest` for the elements of a list.
+pub fn comparable_keys(ours: &ColumnPath, theirs: &ColumnPath, zone: &str) -> Result<[String; 2]> {
+    Ok(comparable(Operand::at(ours), Operand::at(theirs), zone)?.each_ref().map(to_hold))
 }
 
 pub(super) fn foreign_key(
@@ -134,6 +136,22 @@ pub(super) fn foreign_key(
     let pairs = all(ours?.into_iter().zip(theirs?).map(|(a, b)| comparable(a, b, binder.zone())))?;
     let (ours, theirs): (Vec<_>, Vec<_>) =
         pairs.into_iter().map(|[ours, theirs]| (ours, theirs)).unzip();
+
+    if ours.iter().chain(&theirs).any(|part| part.has_elements) {
+        if ours.len() > 1 {
+            all(ours
+                .iter()
+                .chain(&theirs)
+                .map(|part| part.check_single("a key of several parts")))?;
+        }
+        let orphans = elements::orphans(
+            binder,
+            &ours[0],
+            &to_hold(&ours[0]),
+            &select(&theirs, "", target, None),
+        );
+        return Ok(judge_offenders(binder, orphans));
+    }
 
     // An anti-join cannot spill, and `NOT IN` finds nothing once the target holds a null.
     let names = names(&ours);
