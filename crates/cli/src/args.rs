@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand, ValueEnum};
 use tablegate::chrono::NaiveDate;
-use tablegate::{Options, Project, Reader, Result, TimeZone};
+use tablegate::{FailOn, Options, Project, Reader, Result, TimeZone};
 
 use crate::cluster::OnCluster;
 
@@ -42,9 +42,24 @@ pub(crate) struct Args {
     /// How many threads work [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "Global options")]
     pub(crate) threads: Option<NonZeroUsize>,
-    /// Count any warning as a failed check
-    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Global options")]
-    pub(crate) fail_on: Option<FailOn>,
+    /// Fail on the warnings with this code, such as unchecked; `warning` means warnings in general
+    #[arg(
+        long,
+        global = true,
+        value_name = "CODE",
+        value_delimiter = ',',
+        help_heading = "Global options"
+    )]
+    fail_on: Vec<FailOn>,
+    /// Let the warnings with this code through this once, whatever `fail_on` says
+    #[arg(
+        long,
+        global = true,
+        value_name = "CODE",
+        value_delimiter = ',',
+        help_heading = "Global options"
+    )]
+    allow: Vec<FailOn>,
 }
 
 #[derive(Subcommand)]
@@ -213,11 +228,6 @@ pub(crate) enum Format {
     Mermaid,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum FailOn {
-    Warning,
-}
-
 fn dataset(text: &str) -> Result<(String, String), &'static str> {
     let (name, folder) = text.split_once('=').ok_or("write it as NAME=DIR")?;
     Ok((name.to_owned(), folder.to_owned()))
@@ -270,7 +280,8 @@ impl Args {
         options = self.today.into_iter().fold(options, Options::today);
         options = self.memory_limit.into_iter().fold(options, Options::memory_limit);
         options = self.threads.into_iter().fold(options, Options::threads);
-        self.fail_on.iter().fold(options, |options, FailOn::Warning| options.fail_on_warning())
+        options = self.fail_on.iter().copied().fold(options, Options::fail_on);
+        self.allow.iter().copied().fold(options, Options::allow)
     }
 
     pub(crate) fn options_for(&self, targets: &Targets) -> Options {

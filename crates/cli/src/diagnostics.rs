@@ -16,7 +16,8 @@ pub(crate) fn error(errors: &Error) {
             .flatten()
             .collect::<Vec<_>>()
             .join(": ");
-        let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        let mut group =
+            Group::with_title(Level::ERROR.primary_title(title).id(error.code().name()));
         let source = error.place().and_then(|place| Some((place, source_line(place)?)));
         if let Some((place, line)) = &source {
             let offset = |column| line.char_indices().nth(column).map_or(line.len(), |(at, _)| at);
@@ -35,7 +36,8 @@ pub(crate) fn error(errors: &Error) {
 }
 
 pub(crate) fn warning(warning: &Warning) {
-    print(Group::with_title(Level::WARNING.primary_title(printable(&warning.to_string()))));
+    let title = Level::WARNING.primary_title(printable(&warning.to_string()));
+    print(Group::with_title(title.id(warning.code.name())));
 }
 
 /// The line at a place, unless it is too long to show or may hold a secret.

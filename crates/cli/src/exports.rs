@@ -78,8 +78,8 @@ impl Opened {
             sent.map_err(|error| error.context("the OpenLineage events were not delivered")).err()
         });
         let unwritten = self.junit.and_then(|file| {
-            let junit = args.fail_on.iter().fold(Junit::new(report), |it, _| it.fail_on_warning());
-            let junit = unsent.iter().fold(junit, |it, error| it.error("openlineage", error));
+            let junit =
+                unsent.iter().fold(Junit::new(report), |it, error| it.error("openlineage", error));
             junit.to_xml().and_then(|xml| file.write(&xml)).err()
         });
         Error::all(unsent.into_iter().chain(unwritten))

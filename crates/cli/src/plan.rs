@@ -3,7 +3,8 @@
 use tablegate::{Plan, PlannedExpectation, Result};
 
 use crate::args::{Args, Format, Targets};
-use crate::output::{BAD, FAINT, GOOD, Output, STRONG, aligned, counted, printable};
+use crate::output::{BAD, DOUBT, FAINT, GOOD, Output, STRONG, aligned, counted, printable};
+use crate::report::{codes, not_checked};
 use crate::{Exit, diagnostics};
 
 fn plan(args: &Args, targets: &Targets) -> Result<Plan> {
@@ -14,11 +15,14 @@ fn plan(args: &Args, targets: &Targets) -> Result<Plan> {
 
 pub(crate) fn validate(args: &Args, targets: &Targets, out: &mut Output) -> Result<Exit> {
     let plan = plan(args, targets)?;
-    let failed = args.fail_on.is_some() && !plan.warnings.is_empty();
+    let failed = !plan.failed_on.is_empty();
+    let unchecked = not_checked(plan.not_checked);
     if args.format == Format::Json {
         out.json(&plan);
     } else if failed {
-        out.line(out.paint(BAD, &format!("Failed on {}", counted(plan.warnings.len(), "warning"))));
+        let failing = plan.warnings.iter().filter(|it| plan.failed_on.contains(&it.code));
+        let (warnings, codes) = (counted(failing.count(), "warning"), codes(&plan.failed_on));
+        out.line(out.paint(BAD, &format!("Failed on {warnings} ({codes}){unchecked}")));
     } else {
         let verdicts = plan.tables.iter().map(|table| table.verdicts.len()).sum();
         let parts = [
@@ -27,7 +31,8 @@ pub(crate) fn validate(args: &Args, targets: &Targets, out: &mut Output) -> Resu
             (plan.expectations.len(), "expectation"),
         ];
         let parts = parts.map(|(count, noun)| counted(count, noun)).join(", ");
-        out.line(out.paint(GOOD, &format!("The project is valid: {parts}")));
+        let style = if plan.not_checked == 0 { GOOD } else { DOUBT };
+        out.line(out.paint(style, &format!("The project is valid: {parts}{unchecked}")));
     }
     Ok(if failed { Exit::Failed } else { Exit::Passed })
 }

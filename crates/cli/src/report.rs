@@ -2,8 +2,8 @@
 
 use anstyle::Style;
 use tablegate::{
-    Criticality, ExpectationResult, Failure, Outcome, Report, Status, TableReport, VerdictReport,
-    grouped,
+    Code, Criticality, ExpectationResult, Failure, Outcome, Report, Status, TableReport,
+    VerdictReport, grouped,
 };
 
 use crate::output::{BAD, DOUBT, FAINT, GOOD, Output, STRONG, aligned, counted, printable};
@@ -57,8 +57,31 @@ pub(crate) fn print(report: &Report, commits: bool, out: &mut Output) {
     if !report.stale.is_empty() {
         out.line(out.paint(DOUBT, &format!("Now stale: {}", listed(&report.stale))));
     }
+    if report.outcome == Outcome::Failed && !has_failed_check(report) {
+        let codes = codes(&report.failed_on);
+        out.line(format!("To let this one run through, add `--allow {codes}`"));
+    }
     let (style, ending) = ending(report, commits);
-    out.line(out.paint(style.bold(), &ending));
+    let style = if style == GOOD && report.not_checked > 0 { DOUBT } else { style };
+    out.line(out.paint(style.bold(), &(ending + &not_checked(report.not_checked))));
+}
+
+/// The end of a last line, which is empty if every rule was checked.
+pub(crate) fn not_checked(rules: u64) -> String {
+    if rules == 0 { String::new() } else { format!("; {} not checked", counted(rules, "rule")) }
+}
+
+/// Codes as `--fail-on` and `--allow` take them.
+pub(crate) fn codes(codes: &[Code]) -> String {
+    codes.iter().map(|code| code.name()).collect::<Vec<_>>().join(",")
+}
+
+/// Whether something other than a warning failed the run.
+fn has_failed_check(report: &Report) -> bool {
+    let mut failed = report.expectations.iter().filter(|it| it.status == Status::Failed);
+    failed.any(|it| it.criticality == Criticality::Critical)
+        || report.tables.values().any(|table| !table.failures.is_empty())
+        || report.failed_on.is_empty()
 }
 
 fn listed(names: &[String]) -> String {
@@ -150,6 +173,7 @@ fn failure(failure: &Failure, out: &mut Output) {
 fn expectations(results: &[&ExpectationResult], out: &mut Output) {
     for (title, result) in aligned(results.iter().map(|it| [it.title()])).iter().zip(results) {
         let style = match (result.status, result.criticality) {
+            (Status::Passed, _) if !result.judged => DOUBT,
             (Status::Passed, _) => GOOD,
             (Status::Skipped, _) | (Status::Failed, Criticality::Warning) => DOUBT,
             _ => BAD,
@@ -183,17 +207,12 @@ fn ending(report: &Report, commits: bool) -> (Style, String) {
                 lost => (DOUBT, format!("{done}; {} not delivered", counted(lost, "subscriber"))),
             }
         }
+        (Outcome::Failed, _) if has_failed_check(report) => {
+            (BAD, format!("Failed {seconds}; nothing was committed"))
+        }
         (Outcome::Failed, _) => {
-            let mut failed = report.expectations.iter().filter(|it| it.status == Status::Failed);
-            let critical = failed.any(|it| it.criticality == Criticality::Critical)
-                || report.tables.values().any(|table| !table.failures.is_empty());
-            (
-                BAD,
-                format!(
-                    "Failed{} {seconds}; nothing was committed",
-                    if critical { "" } else { " on warnings" }
-                ),
-            )
+            let codes = codes(&report.failed_on);
+            (BAD, format!("Failed on warnings ({codes}) {seconds}; nothing was committed"))
         }
         (Outcome::Error, _) => (BAD, "Stopped by an error".into()),
     }

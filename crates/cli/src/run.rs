@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tablegate::{Code, Error, Options, Outcome, Project, Report, Result, RunError, Warning};
+use tablegate::{
+    Code, Error, ErrorKind, Options, Outcome, Project, Report, Result, RunError, Warning,
+};
 
 use crate::args::{Args, Format, Judged, Scripts, Targets};
 use crate::exports::{Exports, Judging};
@@ -121,9 +123,8 @@ fn conclude(
     for (name, cause) in
         report.subscribers.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)))
     {
-        diagnostics::error(&Error::compute(format!(
-            "the subscriber `{name}` was not delivered: {cause}"
-        )));
+        let message = format!("the subscriber `{name}` was not delivered: {cause}");
+        diagnostics::error(&Error::new(ErrorKind::Delivery, message));
     }
     if let Err(failed) = ended {
         diagnostics::error(failed.error());

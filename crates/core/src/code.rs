@@ -71,8 +71,8 @@ codes! {
         RefusedFile = "refused_file",
         /// `on_bad_record` set records aside.
         BadRecords = "bad_records",
-        /// A table is fresh only because of a value in the future.
-        FutureValue = "future_value",
+        /// An expectation whose criticality is `warning` failed. Its result tells of it.
+        WarningExpectation = "warning_expectation",
         /// A table that was replaced at each run now appends, and starts from no rows.
         ModeChanged = "mode_changed",
         /// Something reads an object that is deprecated.
@@ -91,6 +91,8 @@ codes! {
         RuleChanged = "rule_changed",
         /// A column is new, lost or wider than in the last commit.
         SchemaChanged = "schema_changed",
+        /// The run would empty a table, or give up the rows that it has accumulated.
+        RowsDropped = "rows_dropped",
     }
     Other {
         /// `init` or `import` made a choice that a person should review.
@@ -113,6 +115,8 @@ codes! {
         LostColumn = "lost_column",
         /// A query or a function failed while it ran.
         ComputeFailed = "compute_failed",
+        /// The query of an expectation could not be planned or run.
+        NotEvaluated = "not_evaluated",
         /// A query needs more memory than it may use.
         OutOfMemory = "out_of_memory",
         /// The store cannot be read or written.

@@ -192,6 +192,18 @@ impl Error {
         })
     }
 
+    /// Rewrites the message, the detail and the help of this error and each one reported with it.
+    #[must_use]
+    pub fn map_text(self, rewrite: impl Fn(&str) -> String) -> Self {
+        self.map_each(|mut error| {
+            let Fields { message, detail, help, .. } = &mut *error.0;
+            for text in [Some(message), detail.as_mut(), help.as_mut()].into_iter().flatten() {
+                *text = rewrite(text);
+            }
+            error
+        })
+    }
+
     /// Changes this error and each one reported with it.
     #[must_use]
     pub fn map_each(mut self, mut change: impl FnMut(Self) -> Self) -> Self {

@@ -8,6 +8,7 @@ mod mode;
 pub mod names;
 mod number;
 mod results;
+mod strictness;
 mod threshold;
 mod variables;
 pub mod verdict;
@@ -22,6 +23,7 @@ pub use results::{
     Alert, Criticality, Delivery, DerivedTable, ErrorReport, ExpectationResult, Failure, Outcome,
     Report, Sample, Status, TableReport, VerdictReport, counted, grouped,
 };
+pub use strictness::{FailOn, Strictness};
 pub use threshold::{PercentThreshold, RowCountThreshold, Threshold};
 pub use variables::{expand_variables, expand_variables_with};
 pub use warning::Warning;

@@ -39,6 +39,10 @@ pub struct Report {
     pub expectations: Vec<ExpectationResult>,
     /// What a person should know of.
     pub warnings: Vec<Warning>,
+    /// How many rules were not checked, in whole or in part. The warnings say which, and why.
+    pub not_checked: u64,
+    /// The codes of the warnings that failed the run, because `fail_on` asked for that.
+    pub failed_on: Vec<Code>,
     /// What each owner of a failed check is told, sorted by owner.
     pub alerts: Vec<Alert>,
     /// The subscribers that ran after the commit.
@@ -66,6 +70,8 @@ impl Default for Report {
             skipped: Vec::new(),
             expectations: Vec::new(),
             warnings: Vec::new(),
+            not_checked: 0,
+            failed_on: Vec::new(),
             alerts: Vec::new(),
             subscribers: Vec::new(),
             stale: Vec::new(),
@@ -187,6 +193,9 @@ pub struct VerdictReport {
 pub struct Failure {
     /// What failed, with its counts and no value from the table.
     pub message: String,
+    /// In an alert, the table that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
     /// The columns that were at fault.
     pub columns: Vec<String>,
     /// The first few failing rows.
@@ -238,7 +247,7 @@ pub enum Status {
 }
 
 /// The result of one expectation.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ExpectationResult {
@@ -256,6 +265,11 @@ pub struct ExpectationResult {
     pub status: Status,
     /// Whether the status is `passed`.
     pub passed: bool,
+    /// False if it was not evaluated, or passed only because it had nothing to compare with.
+    pub judged: bool,
+    /// Whether it judged only the rows that the run added.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub new_rows_only: bool,
     /// How much was wrong.
     pub rejected: Option<u64>,
     /// How much was judged.
@@ -280,17 +294,47 @@ pub struct ExpectationResult {
     pub error: Option<String>,
 }
 
+impl Default for ExpectationResult {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            dataset: None,
+            table: String::new(),
+            column: None,
+            columns: Vec::new(),
+            status: Status::default(),
+            passed: false,
+            // The run records of release 0.1.0 lack this key.
+            judged: true,
+            new_rows_only: false,
+            rejected: None,
+            total: None,
+            threshold: 0.0,
+            criticality: Criticality::default(),
+            target_dataset: None,
+            target_table: None,
+            target_value: None,
+            start_date: None,
+            end_date: None,
+            examples: Vec::new(),
+            error: None,
+        }
+    }
+}
+
 impl ExpectationResult {
     /// What it checks, such as `foreignkey depot -> depots`.
     pub fn title(&self) -> String {
         let column = self.column.as_ref().map(|column| format!(" {column}"));
         let target = self.target_table.as_ref().map(|table| format!(" -> {table}"));
-        [Some(self.name.clone()), column, target].into_iter().flatten().collect()
+        let scope = self.new_rows_only.then(|| " (new rows)".to_owned());
+        [Some(self.name.clone()), column, target, scope].into_iter().flatten().collect()
     }
 
     /// What became of it, such as `passed (12 of 1,203,020; limit 0.1%)`.
     pub fn verdict(&self) -> String {
         let word = match (self.status, self.criticality) {
+            (Status::Passed, _) if !self.judged => return "not judged".into(),
             (Status::Passed, _) => "passed",
             (Status::Failed, Criticality::Critical) => "failed",
             (Status::Failed, Criticality::Warning) => "failed, as a warning",

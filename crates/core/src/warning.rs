@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -78,6 +79,14 @@ impl Warning {
     pub fn settled_by(mut self, setting: impl Into<String>) -> Self {
         self.setting = Some(setting.into());
         self
+    }
+
+    /// How many rules these warnings say were not checked, in whole or in part.
+    pub fn rules_not_checked(warnings: &[Self]) -> u64 {
+        let unchecked =
+            warnings.iter().filter(|it| matches!(it.code, Code::Unchecked | Code::NoHistory));
+        let rules = unchecked.map(|it| (&it.table, it.rule.as_ref().unwrap_or(&it.message)));
+        rules.collect::<BTreeSet<_>>().len() as u64
     }
 }
 

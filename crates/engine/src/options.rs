@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, NaiveDate, Utc};
 use tablegate_connectors::ScanOptions;
-use tablegate_core::{Error, ErrorKind, Result};
+use tablegate_core::{Error, ErrorKind, FailOn, Result, Strictness};
 
 use crate::memory;
 use crate::remote::Executor;
@@ -24,7 +24,7 @@ pub struct Options {
     pub(crate) today: Option<NaiveDate>,
     pub(crate) memory_limit: Option<usize>,
     pub(crate) batch_size: Option<NonZeroUsize>,
-    pub(crate) fail_on_warning: bool,
+    pub(crate) strictness: Strictness,
     pub(crate) stop: Arc<AtomicBool>,
     pub(crate) until_idle: bool,
     /// The run is a replay of its one table.
@@ -121,10 +121,24 @@ impl Options {
         self
     }
 
-    /// Makes any warning fail the run.
+    /// Makes the warnings that have a [`Code`](tablegate_core::Code) fail the run, as well as those
+    /// that the project names.
     #[must_use]
-    pub fn fail_on_warning(mut self) -> Self {
-        self.fail_on_warning = true;
+    pub fn fail_on(mut self, warnings: impl Into<FailOn>) -> Self {
+        self.strictness = self.strictness.fail_on(warnings);
+        self
+    }
+
+    /// The same as `fail_on(FailOn::Warning)`.
+    #[must_use]
+    pub fn fail_on_warning(self) -> Self {
+        self.fail_on(FailOn::Warning)
+    }
+
+    /// Lets these warnings through in this run, whatever asks to fail on them.
+    #[must_use]
+    pub fn allow(mut self, warnings: impl Into<FailOn>) -> Self {
+        self.strictness = self.strictness.allow(warnings);
         self
     }
 

@@ -126,6 +126,7 @@ impl Check {
         result.name = self.expectation.name().to_owned();
         result.dataset = self.table.dataset.clone();
         result.table = self.table.table.clone();
+        result.judged = false;
         result.column = rule.column();
         result.threshold = settings.threshold;
         result.criticality = settings.criticality;

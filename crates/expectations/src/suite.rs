@@ -15,8 +15,13 @@ use crate::rules::{self, Finding, Judge, Readings};
 use crate::table::Tables;
 use crate::{Calendar, Check, History, Query, session};
 
-const UNPLANNED: &str = "it cannot be planned";
-const UNEVALUATED: &str = "it could not be evaluated";
+fn unplanned() -> Error {
+    Error::project("it cannot be planned").with_code(Code::NotEvaluated)
+}
+
+fn unevaluated() -> Error {
+    Error::compute("it could not be evaluated").with_code(Code::NotEvaluated)
+}
 
 /// What became of one check.
 #[derive(Debug, Clone, PartialEq)]
@@ -90,7 +95,7 @@ impl Suite {
                 None => self.jobs.push(job),
                 Some(_) if job.measures.len() > 1 => pending.extend(self.singly(&job)),
                 Some(error) => {
-                    let error = session::error(error, Error::project(UNPLANNED));
+                    let error = session::error(error, unplanned());
                     errors.extend(
                         self.users(&job).into_iter().map(|at| self.checks[at].blame(&error)),
                     );
@@ -144,7 +149,7 @@ impl Suite {
                 Err(error) => error,
             };
             let exhausted = is_exhausted(&error);
-            let error = session::error(error, Error::compute(UNEVALUATED));
+            let error = session::error(error, unevaluated());
             if exhausted && job.holds_keys {
                 pending.extend(query::jobs(&self.state, &self.measures, &job.measures, 0));
             } else if job.measures.len() > 1 && error.kind() != ErrorKind::Interrupted {
@@ -190,7 +195,7 @@ impl Bound {
 
     /// Says which check an error of a query belongs to. A table's own error is left as it is.
     fn blame(&self, error: &Error) -> Error {
-        if ![UNPLANNED, UNEVALUATED].contains(&error.message()) {
+        if error.code() != Code::NotEvaluated {
             return error.clone();
         }
         let ExpectationResult { name, table, .. } = &self.result;
@@ -201,8 +206,7 @@ impl Bound {
         let mut result = self.result.clone();
         let readings: Result<Vec<_>> = self.measures.iter().map(|id| values[id].clone()).collect();
         let finding = readings.and_then(|readings| {
-            let unreadable =
-                || Error::compute(UNEVALUATED).with_detail("a query gave an unexpected type");
+            let unreadable = || unevaluated().with_detail("a query gave an unexpected type");
             (self.judge)(&Readings(readings)).ok_or_else(unreadable)
         });
         match finding {
@@ -212,9 +216,10 @@ impl Bound {
                 result.status = if result.passed { Status::Passed } else { Status::Failed };
                 (result.rejected, result.total) = (Some(rejected), Some(total));
                 result.examples = if rejected > 0 { examples } else { Vec::new() };
-                let warning = warning.map(|why| {
-                    Warning::coded(Code::Unchecked, format!("`{}` {why}", result.name))
-                        .on_table(&result.table)
+                result.judged = warning.is_none() || !result.passed;
+                let warning = warning.map(|(code, why)| {
+                    let warning = Warning::coded(code, format!("`{}` {why}", result.name));
+                    warning.on_table(&result.table).on_rule(result.title())
                 });
                 Evaluated { result, warning, error: None }
             }

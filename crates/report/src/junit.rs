@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use tablegate_core::{
-    Criticality, Error, ExpectationResult, Outcome, Report, Result, Sample, Status, TableReport,
-    grouped,
+    Code, Criticality, Error, ExpectationResult, Outcome, Report, Result, Sample, Status,
+    TableReport, grouped,
 };
 
 use crate::openlineage::findings::{counts, failures_of, is_clean};
@@ -47,6 +47,7 @@ impl<'a> Junit<'a> {
     }
 
     /// Says that any warning failed the run, so that each is a failure and not a skipped case.
+    /// The warnings that the report itself [failed on](Report::failed_on) are failures anyway.
     pub fn fail_on_warning(self) -> Self {
         Self { fail_on_warning: true, ..self }
     }
@@ -69,8 +70,13 @@ impl<'a> Junit<'a> {
         for warning in &report.warnings {
             let on = warning.column.as_ref().map(|column| format!(" on {column}"));
             let (suite, name) = (warning.table.as_deref(), on.unwrap_or_default());
-            let lines = [warning.to_string()];
-            suites.add(suite.unwrap_or(RUN), &format!("warning{name}"), self.warned(), &lines);
+            let lines = [format!("[{}] {warning}", warning.code)];
+            suites.add(
+                suite.unwrap_or(RUN),
+                &format!("warning{name}"),
+                self.warned(warning.code),
+                &lines,
+            );
         }
 
         let mut document = quick_junit::Report::new(RUN);
@@ -83,9 +89,9 @@ impl<'a> Junit<'a> {
     }
 
     /// A warning is never green: many say that a check was skipped.
-    fn warned(&self) -> Mark {
+    fn warned(&self, code: Code) -> Mark {
         let fails = self.fail_on_warning && self.report.outcome != Outcome::Passed;
-        if fails { Mark::Failed } else { Mark::Skipped }
+        if fails || self.report.failed_on.contains(&code) { Mark::Failed } else { Mark::Skipped }
     }
 
     fn add_run(&self, suites: &mut Suites) {
@@ -115,8 +121,9 @@ impl<'a> Junit<'a> {
 
     fn add_expectation(&self, result: &ExpectationResult, suites: &mut Suites) {
         let mark = match (result.status, result.criticality) {
+            (Status::Passed, _) if !result.judged => Mark::Skipped,
             (Status::Passed, _) => Mark::Passed,
-            (Status::Failed, Criticality::Warning) => self.warned(),
+            (Status::Failed, Criticality::Warning) => self.warned(Code::WarningExpectation),
             (Status::Failed, _) => Mark::Failed,
             (Status::Error, _) => Mark::Error,
             (Status::Skipped, _) => Mark::Skipped,

@@ -60,6 +60,8 @@ pub(crate) struct Memory {
     /// The fingerprints of files that failed their checks. They are tried again, and take no room
     /// in a batch from files that may pass.
     pub(crate) refused: Mutex<HashSet<String>>,
+    /// The warnings about refused files that their owners have been told of.
+    pub(crate) alerted: Mutex<HashSet<String>>,
     /// The last batch was full before it had taken all that there was.
     pub(crate) left_behind: AtomicBool,
 }

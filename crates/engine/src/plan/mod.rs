@@ -15,7 +15,7 @@ mod recipe;
 mod survey;
 
 use serde::Serialize;
-use tablegate_core::{Result, Warning};
+use tablegate_core::{Code, Result, Warning};
 use tablegate_metaflags::Catalog;
 
 pub(crate) use bind::{Bound, bad_file_schema};
@@ -44,6 +44,10 @@ pub struct Plan {
     pub subscribers: Vec<String>,
     /// What can be said without reading rows.
     pub warnings: Vec<Warning>,
+    /// How many rules would not be checked, in whole or in part.
+    pub not_checked: u64,
+    /// The codes of the warnings that would fail a run, because `fail_on` asks for that.
+    pub failed_on: Vec<Code>,
     /// Every object of the project, with its flags and lineage.
     #[serde(skip)]
     pub catalog: Catalog,

@@ -373,7 +373,17 @@ impl<'a> Walk<'a> {
         warnings.iter_mut().for_each(|warning| mask.warning(warning));
 
         let subscribers = context.outlets().map(|outlet| outlet.subscriber.name.clone()).collect();
-        let plan = Plan { tables, expectations, queries, subscribers, warnings, catalog };
+        let strictness = context.model.project.strictness(context.options);
+        let plan = Plan {
+            tables,
+            expectations,
+            queries,
+            subscribers,
+            not_checked: Warning::rules_not_checked(&warnings),
+            failed_on: strictness.failing(warnings.iter().map(|warning| warning.code)),
+            warnings,
+            catalog,
+        };
         Ok(Survey { plan, records, files })
     }
 }

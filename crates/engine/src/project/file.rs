@@ -113,6 +113,8 @@ impl File {
         if let Some(tags) = self.0.get(node, "masked_tags") {
             project.masked_tags = tags;
         }
+        let codes = self.list::<String>(node, "fail_on").into_iter();
+        project.fail_on = codes.filter_map(|(code, spot)| self.keep(&spot, code.parse())).collect();
         project.alerts = self.0.get(node, "alerts");
     }
 

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Map;
 use tablegate_classifiers::Classifier;
 use tablegate_connectors::{FileSource, Format};
-use tablegate_core::Mode;
+use tablegate_core::{FailOn, Mode};
 use tablegate_expectations::Expectation;
 use tablegate_operators::Operator;
 use tablegate_report::Alerts;
@@ -71,6 +71,11 @@ pub(super) const SETTINGS: &[Key] = &[
     Key("store", of::<String>, "A folder or `s3://bucket/prefix`. The default is `.tablegate`."),
     Key("time_zone", of::<String>, "Such as `Europe/Paris`; `UTC` by default. It sets the days."),
     Key("masked_tags", of::<Vec<String>>, "Tags that hide values in reports; `[PII]` by default."),
+    Key(
+        "fail_on",
+        of::<Vec<FailOn>>,
+        "The codes of warnings that fail a run, such as `unchecked`.",
+    ),
     Key("alerts", of::<Alerts>, "How owners are told of failed checks."),
 ];
 

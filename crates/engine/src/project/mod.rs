@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
 use tablegate_classifiers::Registry;
-use tablegate_core::{Error, Result, expand_variables};
+use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
 use tablegate_report::Alerts;
 
 pub use featureset::{Extractor, Feature, Featureset};
@@ -82,6 +82,7 @@ pub struct Project {
     pub(crate) store: String,
     pub(crate) time_zone: Tz,
     pub(crate) masked_tags: Vec<String>,
+    pub(crate) fail_on: Vec<FailOn>,
     pub(crate) alerts: Option<Alerts>,
     pub(crate) registry: Registry,
 }
@@ -127,6 +128,14 @@ impl Project {
         self
     }
 
+    /// Makes the warnings that have a [`Code`](tablegate_core::Code) fail every run. A new project
+    /// should fail on `Unchecked` and `Diluted`.
+    #[must_use]
+    pub fn fail_on(mut self, warnings: impl Into<FailOn>) -> Self {
+        self.fail_on.push(warnings.into());
+        self
+    }
+
     /// Says how [`run`](Self::run) reaches the owners of failed checks.
     #[must_use]
     pub fn alerts(mut self, alerts: Alerts) -> Self {
@@ -146,6 +155,10 @@ impl Project {
     pub fn include(mut self, module: Module) -> Self {
         self.modules.push(module);
         self
+    }
+
+    pub(crate) fn strictness(&self, options: &Options) -> Strictness {
+        self.fail_on.iter().copied().fold(options.strictness.clone(), Strictness::fail_on)
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -179,6 +192,7 @@ impl From<Module> for Project {
             store: ".tablegate".into(),
             time_zone: Tz::UTC,
             masked_tags: vec!["PII".into()],
+            fail_on: Vec::new(),
             alerts: None,
             registry: Registry::default(),
         }

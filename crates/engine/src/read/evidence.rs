@@ -16,13 +16,16 @@ use crate::sql::running_error;
 pub(super) const SCHEMAS: [&str; 2] = ["gate", "tailer_common"];
 
 const RUNS: &str = "run_id started_at:time today:date version:int outcome seconds:float \
-    tables:int warnings:int error_kind error";
+    tables:int warnings:int error_kind error error_code not_checked:int failed_on:texts";
+const WARNINGS: &str =
+    "run_id started_at:time today:date version:int code table_name column_name rule message";
 const VERDICTS: &str = "run_id started_at:time today:date version:int table_name verdict_column \
     column_name classifier total:int passed:int failed:int nulls:int nans:int underflow:int \
     overflow:int bin_counts:ints bin_edges:floats tags:texts";
 const EXPECTATIONS: &str = "run_id started_at:time today:date version:int name dataset table_name \
     column_name status passed:bool rejected:int total:int threshold:float criticality \
-    target_dataset target_table target_value start_date:date end_date:date examples:texts error";
+    target_dataset target_table target_value start_date:date end_date:date examples:texts error \
+    judged:bool";
 const TAILER: &str = "job_id dag_id account environment run_id configuration_type configuration_id \
     task_id execution_date criticality expectation_result";
 
@@ -35,6 +38,9 @@ pub(super) fn register(context: &SessionContext, runs: &[Report]) -> Result<()> 
             "tables": run.tables.len(),
             "warnings": run.warnings.len(),
             "error_kind": error.map(|error| error.kind),
+            "error_code": error.map(|error| error.code),
+            "not_checked": run.not_checked,
+            "failed_on": run.failed_on,
             "error": error.map(|error| &error.message),
         });
         row(run, [own])
@@ -44,6 +50,11 @@ pub(super) fn register(context: &SessionContext, runs: &[Report]) -> Result<()> 
             gated.verdicts.iter().map(move |(name, counts)| {
                 row(run, [json!(counts), json!({"table_name": table, "verdict_column": name})])
             })
+        })
+    });
+    let warnings = runs.iter().flat_map(|run| {
+        run.warnings.iter().map(move |it| {
+            row(run, [json!(it), json!({"table_name": it.table, "column_name": it.column})])
         })
     });
     let results =
@@ -56,6 +67,7 @@ pub(super) fn register(context: &SessionContext, runs: &[Report]) -> Result<()> 
     let [gate, tailer_common] = SCHEMAS;
     add(context, gate, "runs", RUNS, summaries)
         .and_then(|()| add(context, gate, "verdicts", VERDICTS, verdicts))
+        .and_then(|()| add(context, gate, "warnings", WARNINGS, warnings))
         .and_then(|()| add(context, gate, "expectation_results", EXPECTATIONS, expectations))
         .and_then(|()| add(context, tailer_common, "expectation_results", TAILER, tailer))
         .map_err(running_error)

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use tablegate_core::{Alert, ExpectationResult, Failure, Report, Sample, Status, names};
+use tablegate_core::{
+    Alert, Code, ExpectationResult, Failure, Report, Sample, Status, Warning, names,
+};
 use tablegate_metaflags::{Catalog, Object};
 
 use crate::plan::Context;
 
 impl Context<'_> {
-    /// One alert for each owner of a failed check of the report, which is masked already.
+    /// One alert for each owner of a failed check, of input that was set aside, or of a warning
+    /// that failed the run. The report is masked already.
     pub(super) fn alerts(&self, report: &Report, catalog: &Catalog) -> Vec<Alert> {
         let of_rows = report.tables.iter().flat_map(|(table, gated)| {
             gated.failures.iter().map(move |failure| {
@@ -21,8 +24,19 @@ impl Context<'_> {
         let failed = results.filter(|(result, _)| result.status == Status::Failed);
         let of_tables = failed.map(|(result, expected)| (&expected.tables[0], as_failure(result)));
 
+        let alarming = report.warnings.iter().filter(|warning| {
+            report.failed_on.contains(&warning.code) || self.tells_of_lost_input(warning)
+        });
+        let of_warnings = alarming.filter_map(|warning| {
+            let mut failure = Failure::default();
+            failure.message = warning.to_string();
+            failure.columns.extend(warning.column.clone());
+            Some((warning.table.as_ref()?, failure))
+        });
+
         let mut alerts = BTreeMap::<&str, Alert>::new();
-        for (table, failure) in of_rows.chain(of_tables) {
+        for (table, mut failure) in of_rows.chain(of_tables).chain(of_warnings) {
+            failure.table = Some(table.clone());
             let columns = failure.columns.iter().filter_map(|column| catalog.child(table, column));
             let mut judged: Vec<_> = columns.collect();
             if judged.is_empty() {
@@ -56,6 +70,16 @@ impl Context<'_> {
             alert
         };
         alerts.into_values().map(sorted).collect()
+    }
+
+    /// A stream tries a refused file again with each batch, and tells its owner only once.
+    fn tells_of_lost_input(&self, warning: &Warning) -> bool {
+        match (warning.code, &self.options.batch) {
+            (Code::RefusedFile, Some(batch)) => {
+                batch.memory.alerted.lock().insert(warning.to_string())
+            }
+            (code, _) => matches!(code, Code::RefusedFile | Code::BadRecords),
+        }
     }
 
     pub(super) fn send_alerts(&self, report: &mut Report) {

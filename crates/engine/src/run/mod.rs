@@ -185,6 +185,9 @@ impl Run<'_> {
         for (result, expected) in self.report.expectations.iter_mut().zip(context.expectations()) {
             mask.expectation(result, &expected.tables, expected.query.is_some());
         }
+        self.report.not_checked = Warning::rules_not_checked(&self.report.warnings);
+        let strictness = context.model.project.strictness(context.options);
+        self.report.failed_on = strictness.failing(raised_codes(self.report));
         self.report.alerts = context.alerts(self.report, &catalog);
         Error::all(self.faults.drain(..).map(|fault| mask.error(fault.error, &fault.tables)))?;
 
@@ -196,10 +199,19 @@ impl Run<'_> {
     }
 
     fn has_failed(&self) -> bool {
-        let (report, strict) = (&*self.report, self.context.options.fail_on_warning);
-        let mut failed = report.expectations.iter().filter(|it| it.status == Status::Failed);
         !self.held_back.is_empty()
-            || failed.any(|it| strict || it.criticality == Criticality::Critical)
-            || strict && !report.warnings.is_empty()
+            || !self.report.failed_on.is_empty()
+            || has_failed_expectation(self.report, Criticality::Critical)
     }
+}
+
+fn has_failed_expectation(report: &Report, criticality: Criticality) -> bool {
+    let mut results = report.expectations.iter();
+    results.any(|result| result.status == Status::Failed && result.criticality == criticality)
+}
+
+fn raised_codes(report: &Report) -> impl Iterator<Item = Code> {
+    let has_warned = has_failed_expectation(report, Criticality::Warning);
+    let codes = report.warnings.iter().map(|warning| warning.code);
+    codes.chain(has_warned.then_some(Code::WarningExpectation))
 }

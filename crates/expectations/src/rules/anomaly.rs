@@ -1,7 +1,7 @@
 //! A run's row count against those of recent runs.
 
 use chrono::{Datelike, NaiveDate};
-use tablegate_core::{Error, Result, grouped};
+use tablegate_core::{Code, Error, Result, grouped};
 
 use super::calendars::Day;
 use super::counts::{Count, refuse_filter};
@@ -10,6 +10,9 @@ use crate::binder::Binder;
 
 /// Makes the median absolute deviation of normally distributed counts their standard deviation.
 const MAD_TO_DEVIATION: f64 = 1.4826;
+
+/// However wide the spread, a count fails if the smallest earlier count is over this many times it.
+const DEEPEST_DROP: i64 = 4;
 
 rule! {
     /// `row_count_anomaly`: the row count is near the median of recent runs. For a table that is
@@ -151,9 +154,12 @@ impl RowCountAnomaly {
         let centre = median(counts.clone());
         let spread = median(counts.iter().map(|count| signed(count.abs_diff(centre))).collect());
         let by_spread = self.deviations * MAD_TO_DEVIATION * spread as f64;
-        let reach = by_spread.max(self.tolerance * (centre as f64).abs()).round() as i64;
-        // However wide the spread, no rows or lost rows are unusual unless a run has had that.
-        let floor = counts.into_iter().min().filter(|least| *least >= 0).map(|least| least.min(1));
+        let tolerated = (self.tolerance * (centre as f64).abs()).round() as i64;
+        let reach = (by_spread.round() as i64).max(tolerated);
+        // A wide spread reaches below zero, and would then allow a nearly empty run.
+        let floor = counts.into_iter().min().filter(|least| *least >= 0).map(|least| {
+            (least / DEEPEST_DROP).min(centre.saturating_sub(tolerated)).max(least.min(1))
+        });
         let low = centre.saturating_sub(reach).max(floor.unwrap_or(i64::MIN));
         (centre, low, centre.saturating_add(reach))
     }
@@ -241,7 +247,7 @@ impl Runs {
 }
 
 fn unjudged(count: i64, why: &str) -> Finding {
-    let warning = Some(format!("could not judge this run: {why}"));
+    let warning = Some((Code::NoHistory, format!("could not judge this run: {why}")));
     Finding { warning, ..Finding::new(0, count.unsigned_abs()) }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate};
 use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use super::counts::{Count, refuse_filter};
 use super::{Finding, Judge, Rule, rule};
@@ -118,7 +118,7 @@ impl Schedule {
         let rejected =
             checked.iter().filter(|(_, rows, is_due)| !is_due || *rows < self.minimum.max(1));
         Finding::of(rejected.map(|(day, ..)| day.to_string()), checked.len())
-            .or_warn("had no day to check")
+            .or_warn(Code::Unchecked, "had no day to check")
     }
 }
 
@@ -264,8 +264,10 @@ fn drops(counts: impl Iterator<Item = (NaiveDate, u64)>) -> Finding {
     let counts: Vec<_> = counts.collect();
     let drops = counts.windows(2).filter(|step| step[1].1 < step[0].1);
     let drops = drops.map(|step| format!("{} ({} rows after {})", step[1].0, step[1].1, step[0].1));
-    Finding::of(drops, counts.len().saturating_sub(1))
-        .or_warn("passed, but nothing was compared: there is no earlier day's count")
+    Finding::of(drops, counts.len().saturating_sub(1)).or_warn(
+        Code::NoHistory,
+        "passed, but nothing was compared: there is no earlier day's count",
+    )
 }
 
 impl Rule for EveryDayIncreasingSince {

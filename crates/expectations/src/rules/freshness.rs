@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use super::{Finding, Judge, Rule, rule};
 use crate::bigquery::dates::from_local;
@@ -62,7 +62,9 @@ impl Rule for Freshness {
                 _ => return Some(Finding::new(1, 1)),
             };
             let warning = (age < -LEEWAY).then(|| {
-                "cannot tell how fresh the table is: its newest value lies in the future; leave such rows out with `where`".to_owned()
+                let why = "cannot tell how fresh the table is: its newest value lies in the future; \
+                           leave such rows out with `where`";
+                (Code::Unchecked, why.to_owned())
             });
             Some(Finding {
                 warning,

@@ -13,7 +13,7 @@ pub(crate) mod values;
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::common::ScalarValue;
-use tablegate_core::{Criticality, Result};
+use tablegate_core::{Code, Criticality, Result};
 
 use crate::binder::{Binder, Slot};
 use crate::functions::Offenders;
@@ -57,8 +57,8 @@ pub(crate) struct Finding {
     pub(crate) rejected: u64,
     pub(crate) total: u64,
     pub(crate) examples: Vec<String>,
-    /// Follows the expectation's name.
-    pub(crate) warning: Option<String>,
+    /// Why it could not judge, in words that follow the expectation's name.
+    pub(crate) warning: Option<(Code, String)>,
     /// What it was compared with, where the rule alone does not say.
     pub(crate) target_value: Option<String>,
 }
@@ -76,8 +76,8 @@ impl Finding {
         Self { examples, ..counts }
     }
 
-    fn or_warn(self, warning: &str) -> Self {
-        Self { warning: (self.total == 0).then(|| warning.to_owned()), ..self }
+    fn or_warn(self, code: Code, warning: &str) -> Self {
+        Self { warning: (self.total == 0).then(|| (code, warning.to_owned())), ..self }
     }
 }
 

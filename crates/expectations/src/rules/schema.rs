@@ -1,7 +1,7 @@
 use datafusion::arrow::datatypes::{self, DataType};
 use datafusion::common::DFSchema;
 use indexmap::IndexMap;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use super::{Finding, Judge, Rule, rule};
 use crate::bigquery::{Kind, Type, unpacked};
@@ -101,8 +101,10 @@ impl Rule for Schema {
         let finding = match committed {
             _ if !self.columns.is_empty() => self.against_declared(binder.table)?,
             Some(committed) => against_committed(committed, binder.table),
-            None => Finding::default()
-                .or_warn("passed, but nothing was compared: there is no earlier commit"),
+            None => Finding::default().or_warn(
+                Code::NoHistory,
+                "passed, but nothing was compared: there is no earlier commit",
+            ),
         };
         Ok(Box::new(move |_| Some(finding.clone())))
     }

@@ -43,12 +43,16 @@ pub(super) struct Findings<'a> {
     /// The tables and subscribers that depend on what failed.
     pub(super) affected: BTreeSet<Id>,
     pub(super) warnings: usize,
+    /// How many rules went unchecked in the latest run of their table.
+    pub(super) not_checked: u64,
 }
 
 impl<'a> Findings<'a> {
     pub(super) fn new(standings: &'a Standings<'a>) -> Self {
         let (stops, dockets, affected) = (stops(standings), Vec::new(), BTreeSet::new());
-        let mut all = Self { standings, stops, dockets, affected, warnings: 0 };
+        let current = standings.shown().flat_map(Standing::warnings).map(|&it| it.clone());
+        let not_checked = Warning::rules_not_checked(&current.collect::<Vec<_>>());
+        let mut all = Self { standings, stops, dockets, affected, warnings: 0, not_checked };
         standings.shown().for_each(|table| all.add_table(table));
         standings
             .shown()
@@ -164,7 +168,7 @@ impl<'a> Findings<'a> {
         let mut owners: Vec<_> = judged.keys().copied().collect();
         if owners.is_empty() {
             // The catalog lacks a table that was never committed, but the run knew whom to tell.
-            let alerts = run.alerts.iter().filter(|alert| tells_of(alert, &finding));
+            let alerts = run.alerts.iter().filter(|alert| tells_of(alert, finding.table, columns));
             owners.extend(alerts.map(|alert| alert.owner.as_str()));
         }
         for (owner, objects) in judged {
@@ -204,18 +208,12 @@ fn stops<'a>(standings: &'a Standings<'a>) -> Vec<Stop<'a>> {
     stops.into_values().rev().collect()
 }
 
-fn tells_of(alert: &Alert, finding: &Finding<'_>) -> bool {
-    let mut tables = alert
-        .failures
-        .iter()
-        .filter_map(|failure| failure.message.strip_suffix(&finding.message)?.strip_suffix(": "));
-    tables.any(|written| {
-        finding.table.is_some_and(|it| it == written || it.ends_with(&format!(".{written}")))
-    })
+fn tells_of(alert: &Alert, table: Option<&str>, columns: &[String]) -> bool {
+    alert.failures.iter().any(|it| it.table.as_deref() == table && it.columns == columns)
 }
 
-/// A warning without the name of its table.
+/// A warning without the name of its table, and with its code.
 pub(super) fn worded(warning: &Warning) -> String {
     let detail = warning.detail.as_ref().map(|detail| format!(" ({detail})"));
-    format!("{}{}", warning.message, detail.unwrap_or_default())
+    format!("`{}` {}{}", warning.code, warning.message, detail.unwrap_or_default())
 }

@@ -95,6 +95,10 @@ struct Document<'a> {
 impl Document<'_> {
     const STYLE: &'static str = include_str!("../../templates/page.css");
 
+    fn rules_not_checked(&self) -> String {
+        counted(self.findings.not_checked, "rule")
+    }
+
     fn is_open(&self, position: &usize, section: &Section<'_>) -> bool {
         let table = section.table;
         let is_brief = self.sections.len() <= IN_VIEW && table.has_checks();
@@ -123,6 +127,10 @@ fn headline(
         (_, State::Skipped | State::NotChecked | State::NotRun) => {
             let unchecked = share(&[State::Skipped, State::NotChecked, State::NotRun]);
             (State::Skipped, format!("{unchecked} went unchecked"))
+        }
+        (_, _) if findings.not_checked > 0 => {
+            let rules = counted(findings.not_checked, "rule");
+            (State::Warning, format!("Passed, with {rules} not checked"))
         }
         (_, _) if warnings > 0 => {
             (State::Warning, format!("Passed, with {}", counted(warnings, "warning")))

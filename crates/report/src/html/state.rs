@@ -22,6 +22,7 @@ pub(super) enum State {
 impl State {
     pub(super) fn of_result(result: &ExpectationResult) -> Self {
         match (result.status, result.criticality) {
+            (Status::Passed, _) if !result.judged => Self::Warning,
             (Status::Passed, _) => Self::Passed,
             (Status::Failed, Criticality::Warning) => Self::Warning,
             (Status::Failed, _) => Self::Failed,

@@ -143,6 +143,7 @@ impl Dataset {
             "assertion": "warning",
             "success": false,
             "severity": severity(false),
+            "name": warning.code,
             "actual": warning.message,
         }));
         self
