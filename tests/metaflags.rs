@@ -67,6 +67,62 @@ fn a_masked_value_is_in_no_output_alert_or_run_record() {
 }
 
 #[test]
+fn a_masked_value_stays_hidden_in_a_header_a_folder_name_and_a_json_key() {
+    let rules = "classifiers: [{is_negative: [id]}, {is_positive: [mail]}], \
+                 operators: [{fail: {criteria: any_failed, threshold: {percent: 60}}}]";
+    let good = ("a.csv", "id,mail\n-1,\n");
+    let object = r#"{"id": 1, "mail": {"MARK": 1}}"#;
+    let inputs: [(&str, &[(&str, &str)]); 11] = [
+        (rules, &[good, ("b.csv", "id,e_mail\n2,MARK\n")]),
+        (rules, &[good, ("b.csv", "2,MARK\n3,MARK2\n")]),
+        (rules, &[("b.csv", "id,mail,second_mail\n2,,MARK\n")]),
+        ("expect: [{sql: {query: SELECT * FROM t}}]", &[good, ("b.csv", "id,e_mail\n2,MARK\n")]),
+        (rules, &[("mail=MARK/a.csv", "id\n1\n")]),
+        (rules, &[("mail=MARK/a.csv", "id\n1,2\n")]),
+        (rules, &[("mail=MARK/a.csv", "id\n1\n"), ("mail=b/a.csv", "id,n\n1,2\n")]),
+        (rules, &[("a.jsonl", object)]),
+        ("expect: [{schema: {columns: {mail: STRING}}}, schema]", &[("a.jsonl", object)]),
+        ("expect: [{values_to_be_between: {column: mail, value: [1, 2]}}]", &[("a.jsonl", object)]),
+        (rules, &[("a.jsonl", r#"{"id": 1, "mail": {"MARK": 1, "MARK": [2]}}"#)]),
+    ];
+    let project = |source: &str, rules: &str| {
+        format!(
+            "tables:
+               t: {{source: {{path: in, with_origin: true{source}}}, columns: {{mail: {{tags: [PII]}}}}, {rules}}}
+               copy: {{sql: SELECT * FROM t, expect: [{{sql: {{query: SELECT * FROM copy, criticality: warning}}}}]}}"
+        )
+    };
+    for (rules, files) in inputs {
+        for source in ["", ", on_bad_file: {to_table: bad}"] {
+            let sandbox = Sandbox::new(&project(source, "description: Nothing is checked yet"));
+            sandbox.write("in/first.csv", good.1).run("run", 0);
+            std::fs::remove_file(sandbox.path("in/first.csv")).unwrap();
+            sandbox.project(&project(source, rules));
+            for (name, text) in files {
+                sandbox
+                    .write(&format!("in/{name}").replace("MARK", MARK), text.replace("MARK", MARK));
+            }
+            let commands = [
+                "validate",
+                "check",
+                "run --format json --junit junit.xml --openlineage events.jsonl",
+                "report --output report.html",
+            ];
+            let mut said = String::new();
+            for command in commands {
+                let output = sandbox.command(command.split(' ')).output().unwrap();
+                said += &String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            }
+            said.extend(["junit.xml", "events.jsonl", "report.html"].map(|it| sandbox.read(it)));
+            let records = sandbox.files(".tablegate/runs");
+            said.extend(records.iter().map(|file| std::fs::read_to_string(file).unwrap()));
+            let leaks: Vec<_> = said.lines().filter(|line| line.contains(MARK)).collect();
+            assert!(leaks.is_empty(), "{files:?} {rules} {source}\n{leaks:#?}");
+        }
+    }
+}
+
+#[test]
 fn committed_tags_outlive_an_older_checkout_and_the_column_that_they_came_from() {
     let project = |users: &str| {
         format!(

@@ -1,5 +1,6 @@
 owner: flights@example.com
 time_zone: America/New_York
+fail_on: [unchecked, diluted]
 
 tables:
   airports:

@@ -36,7 +36,8 @@ pub(crate) fn error(errors: &Error) {
 }
 
 pub(crate) fn warning(warning: &Warning) {
-    let title = Level::WARNING.primary_title(printable(&warning.to_string()));
+    let text = warning.to_string();
+    let title = Level::WARNING.primary_title(printable(&text));
     print(Group::with_title(title.id(warning.code.name())));
 }
 

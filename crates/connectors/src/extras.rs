@@ -95,6 +95,11 @@ impl Extras {
         self.fields.len()
     }
 
+    pub(crate) fn partition_columns(&self) -> Vec<String> {
+        let names = self.fields.iter().map(|field| field.name().clone());
+        names.filter(|name| !ORIGIN.contains(&name.as_str())).collect()
+    }
+
     pub(crate) fn schema(&self, data: SchemaRef) -> SchemaRef {
         if self.fields.is_empty() {
             return data;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_store::s3::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
 
@@ -162,6 +162,7 @@ impl InputFile {
         let file = File::open(self.path()).map_err(|error| unreadable(self, &error))?;
         if stamp(&file.metadata().map_err(|error| unreadable(self, &error))?) != self.stamp {
             return Err(Error::input(format!("{self} changed while it was being read"))
+                .with_code(Code::ChangedFile)
                 .with_help("run again once it is complete"));
         }
         Ok(file)

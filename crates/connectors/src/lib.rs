@@ -19,6 +19,7 @@ mod file;
 mod format;
 mod infer;
 mod json;
+mod on_bad;
 mod parallel;
 mod parquet;
 mod paths;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use crate::format::Format;
+use crate::on_bad::{OnBadFile, OnBadRecord};
 use crate::spelling::{DateFormat, Mark};
 
 /// What becomes of a file that was appended to a table, and has changed since.
@@ -21,27 +22,6 @@ pub enum OnChangedFile {
     Ignore,
     /// Its rows take the place of its earlier ones.
     Replace,
-}
-
-/// What becomes of a record or a file that cannot be read.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum OnBad {
-    /// The run fails.
-    #[default]
-    Fail,
-    /// It is listed in this table, and the run goes on.
-    ToTable(String),
-}
-
-impl OnBad {
-    pub(crate) fn table(&self) -> Option<&str> {
-        match self {
-            Self::Fail => None,
-            Self::ToTable(table) => Some(table),
-        }
-    }
 }
 
 pub(crate) const KEYS: &[&str] = &[
@@ -93,10 +73,10 @@ pub(crate) struct Settings {
     pub(crate) sheet: Option<String>,
     /// What becomes of a record that cannot be read.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) on_bad_record: OnBad,
+    pub(crate) on_bad_record: OnBadRecord,
     /// What becomes of an appended file that cannot be read or reaches a threshold.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) on_bad_file: OnBad,
+    pub(crate) on_bad_file: OnBadFile,
     /// What becomes of a file that was appended, and has changed since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) on_changed_file: OnChangedFile,
@@ -137,8 +117,18 @@ impl Settings {
             skip_rows: self.skip_rows,
             decimal: parsed("decimal", &self.decimal, Mark::parse, &mut errors),
             date_format: parsed("date_format", &self.date_format, DateFormat::parse, &mut errors),
-            is_lenient: self.on_bad_record.table().is_some(),
+            is_lenient: self.on_bad_record.to_table.is_some(),
         };
+        if let Some(threshold) = self.on_bad_record.threshold {
+            errors.extend(threshold.validate().err());
+            errors.extend((!options.is_lenient).then(|| {
+                Error::project("`on_bad_record` takes a `threshold` only beside `to_table`")
+                    .with_help(
+                        "without `to_table`, the first record that cannot be read is an error",
+                    )
+                    .about("threshold")
+            }));
+        }
         errors.extend(format.into_iter().flat_map(|format| self.misplaced(format)));
         Error::all(errors).map(|()| options)
     }

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use tablegate_core::{Code, Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Threshold, Warning};
 
 use crate::csv::{CsvTable, Sizes};
 use crate::extras::Extras;
 use crate::file::{InputFile, SourceFile, first_of, unreadable};
 use crate::format::{Format, Name};
 use crate::json::JsonTable;
+use crate::on_bad::OnBadFile;
 use crate::parquet::ParquetTable;
-use crate::settings::{KEYS, OnBad, OnChangedFile, Options, Settings};
+use crate::settings::{KEYS, OnChangedFile, Options, Settings};
 use crate::table::{Body, FileTable};
 use crate::text::TextFile;
 use crate::{paths, xlsx};
@@ -118,14 +119,21 @@ impl FileSource {
     /// Sets records that cannot be read aside in this table, and reads the rest.
     #[must_use]
     pub fn on_bad_record(mut self, to_table: impl Into<String>) -> Self {
-        self.0.on_bad_record = OnBad::ToTable(to_table.into());
+        self.0.on_bad_record.to_table = Some(to_table.into());
+        self
+    }
+
+    /// Fails the run once the records that [are set aside](Self::on_bad_record) reach this.
+    #[must_use]
+    pub fn fail_on_bad_records(mut self, threshold: impl Into<Threshold>) -> Self {
+        self.0.on_bad_record.threshold = Some(threshold.into());
         self
     }
 
     /// Lists files that cannot be appended in this table, and takes the rest.
     #[must_use]
     pub fn on_bad_file(mut self, to_table: impl Into<String>) -> Self {
-        self.0.on_bad_file = OnBad::ToTable(to_table.into());
+        self.0.on_bad_file = OnBadFile::ToTable(to_table.into());
         self
     }
 
@@ -150,7 +158,12 @@ impl FileSource {
 
     /// The table for records that cannot be read. With none, such a record is an error.
     pub fn bad_record_table(&self) -> Option<&str> {
-        self.0.on_bad_record.table()
+        self.0.on_bad_record.to_table.as_deref()
+    }
+
+    /// How many records that cannot be read fail the run, though they have a table.
+    pub fn bad_record_threshold(&self) -> Option<Threshold> {
+        self.0.on_bad_record.threshold
     }
 
     /// The table for files that cannot be appended. With none, such a file is an error.

@@ -203,6 +203,16 @@ impl FileTable {
         self.body.per_file().into_iter().map(|body| Self { body, ..self.clone() }).collect()
     }
 
+    /// The [name](crate::SourceFile::name) of each file, in order.
+    pub fn file_names(&self) -> Vec<String> {
+        self.body.inputs().into_iter().map(|file| file.name().to_owned()).collect()
+    }
+
+    /// The columns whose values come from the names of `key=value` folders.
+    pub fn partition_columns(&self) -> Vec<String> {
+        self.extras.partition_columns()
+    }
+
     /// The records that scans leave out, in the order of files and lines. There are none unless the
     /// source has [`on_bad_record`](crate::FileSource::on_bad_record).
     pub fn bad_records(&self) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {

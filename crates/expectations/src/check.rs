@@ -4,8 +4,8 @@ use std::fmt;
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_core::{ExpectationResult, Place};
 
-use crate::Expectation;
 use crate::bigquery::parse;
+use crate::{Expectation, RowScope};
 
 /// A table as a project or a script names it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,6 +37,8 @@ pub struct Check {
     pub(crate) target_dataset: Option<String>,
     pub(crate) registered: BTreeMap<TableName, String>,
     pub(crate) sql_plan: Option<Box<LogicalPlan>>,
+    /// The registered name of the rows under test, if they are not the whole table.
+    pub(crate) rows: Option<String>,
     place: Option<Place>,
 }
 
@@ -49,6 +51,7 @@ impl Check {
             target_dataset: None,
             registered: BTreeMap::new(),
             sql_plan: None,
+            rows: None,
             place: None,
         }
     }
@@ -99,6 +102,14 @@ impl Check {
         self
     }
 
+    /// Judges the rows that are registered under this name, as a part of the table under test. A
+    /// target, a subquery or a query that names that table still reads what is registered for it.
+    #[must_use]
+    pub fn on_rows(mut self, registered: impl Into<String>) -> Self {
+        self.rows = Some(registered.into());
+        self
+    }
+
     /// Whether it compares the table with what a [`History`](crate::History) says of it.
     pub fn needs_history(&self) -> bool {
         self.expectation.parts().0.needs_history()
@@ -127,6 +138,7 @@ impl Check {
         result.dataset = self.table.dataset.clone();
         result.table = self.table.table.clone();
         result.judged = false;
+        result.new_rows_only = settings.scope == RowScope::NewRows;
         result.column = rule.column();
         result.threshold = settings.threshold;
         result.criticality = settings.criticality;

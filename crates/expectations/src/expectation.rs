@@ -1,6 +1,6 @@
 use datafusion::sql::sqlparser::ast::Expr;
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Criticality, Error, Result};
 
 use crate::bigquery::parse;
 use crate::rules::{Rule, Settings};
@@ -75,14 +75,51 @@ expectations! {
 impl Expectation {
     /// Reports all that is wrong with it and can be known without a schema.
     pub fn validate(&self) -> Result<()> {
-        let (rule, Settings { threshold, .. }) = self.parts();
+        let (rule, Settings { threshold, scope, .. }) = self.parts();
         let threshold = (!(0.0..=1.0).contains(&threshold)).then(|| {
             Error::project(format!("the threshold {threshold} is not a fraction from 0 to 1"))
                 .with_help("0.02 is 2%")
                 .about("threshold")
         });
         let conditions = self.conditions().filter_map(|(_, parsed)| parsed.err());
-        Error::all(threshold.into_iter().chain(conditions).chain(rule.validate().err()))
+        let reads_no_rows = rule.needs_history() || matches!(self, Self::Schema(_));
+        let scope = (scope == RowScope::NewRows && reads_no_rows).then(|| {
+            let message =
+                format!("`{}` judges a table as a whole, and takes no `scope`", self.name());
+            Error::project(message).about("scope")
+        });
+        let own = rule.validate().err();
+        Error::all(threshold.into_iter().chain(scope).chain(conditions).chain(own))
+    }
+
+    /// Which rows of an appended table it judges.
+    pub fn scope(&self) -> RowScope {
+        self.parts().1.scope
+    }
+
+    /// Whether it rejects a row for repeating the key of another.
+    pub fn compares_rows(&self) -> bool {
+        use Expectation::{PrimaryKey, PrimaryKeyNamed, PrimaryKeyWhere, Unique};
+        matches!(self, PrimaryKey(_) | PrimaryKeyNamed(_) | PrimaryKeyWhere(_) | Unique(_))
+    }
+
+    /// Whether it stops a run only at a share of rejected rows, which good rows can water down.
+    pub fn can_be_diluted(&self) -> bool {
+        let (_, Settings { threshold, criticality, .. }) = self.parts();
+        let rejects_rows = self.compares_rows()
+            || matches!(
+                self,
+                Self::ForeignKey(_)
+                    | Self::ForeignKeyWhere(_)
+                    | Self::NotNull(_)
+                    | Self::AllNull(_)
+                    | Self::Type(_)
+                    | Self::ValuesToBeBetween(_)
+                    | Self::ValuesToBeInSet(_)
+                    | Self::ValuesToNotBeInSet(_)
+                    | Self::Sql(_)
+            );
+        rejects_rows && threshold > 0.0 && criticality == Criticality::Critical
     }
 
     /// The conditions that choose its rows, as written and as parsed.

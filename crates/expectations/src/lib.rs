@@ -55,6 +55,7 @@ pub use limits::check_query_size;
 #[doc(hidden)]
 pub use pool::without_queues;
 pub use query::Query;
+pub use rules::RowScope;
 pub use rules::anomaly::RowCountAnomaly;
 pub use rules::calendars::{
     Day, EveryDayIncreasingSince, EveryDaySince, EveryMonthSince, EveryWeekSince,

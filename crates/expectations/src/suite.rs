@@ -35,6 +35,25 @@ pub struct Evaluated {
     pub error: Option<Error>,
 }
 
+impl Evaluated {
+    /// From the result of a key on a whole table, that of the rows that were added to `earlier`.
+    /// An added row is rejected if its key is in an earlier row or in another added one.
+    #[must_use]
+    pub fn since(mut self, earlier: Self) -> Self {
+        let (all, old) = (&mut self.result, &earlier.result);
+        let Some((rejected, total)) = all.rejected.zip(all.total) else { return self };
+        let Some((old_rejected, old_total)) = old.rejected.zip(old.total) else { return earlier };
+        let (rejected, total) =
+            (rejected.saturating_sub(old_rejected), total.saturating_sub(old_total));
+        let is_new = |example: &String| !old.examples.contains(example);
+        if rejected == 0 || all.examples.iter().any(is_new) {
+            all.examples.retain(|example| rejected > 0 && is_new(example));
+        }
+        set_counts(all, rejected, total);
+        self
+    }
+}
+
 /// Checks that are bound to the tables of a session.
 pub struct Suite {
     state: Box<SessionState>,
@@ -212,9 +231,7 @@ impl Bound {
         match finding {
             Ok(Finding { rejected, total, examples, warning, target_value }) => {
                 result.target_value = target_value.or(result.target_value);
-                result.passed = passes(rejected, total, result.threshold);
-                result.status = if result.passed { Status::Passed } else { Status::Failed };
-                (result.rejected, result.total) = (Some(rejected), Some(total));
+                set_counts(&mut result, rejected, total);
                 result.examples = if rejected > 0 { examples } else { Vec::new() };
                 result.judged = warning.is_none() || !result.passed;
                 let warning = warning.map(|(code, why)| {
@@ -231,6 +248,12 @@ impl Bound {
             }
         }
     }
+}
+
+fn set_counts(result: &mut ExpectationResult, rejected: u64, total: u64) {
+    result.passed = passes(rejected, total, result.threshold);
+    result.status = if result.passed { Status::Passed } else { Status::Failed };
+    (result.rejected, result.total) = (Some(rejected), Some(total));
 }
 
 /// `rejected / total < threshold`, with the threshold as the decimal that was written.

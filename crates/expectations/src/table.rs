@@ -98,6 +98,8 @@ impl Table {
 pub(crate) struct Tables {
     dataset: Option<String>,
     found: BTreeMap<TableName, Result<Table>>,
+    /// The rows under test, if they are only a part of their table.
+    pub(crate) part: Option<Result<Table>>,
 }
 
 impl Tables {
@@ -109,7 +111,11 @@ impl Tables {
                 Table::find(state, check.registered_name(&name), &name).await,
             );
         }
-        Self { dataset: check.table.dataset.clone(), found }
+        let part = match &check.rows {
+            Some(rows) => Some(Table::find(state, rows, &check.table).await),
+            None => None,
+        };
+        Self { dataset: check.table.dataset.clone(), found, part }
     }
 
     /// The dataset of the table under test.

@@ -1,6 +1,6 @@
 use arrow::array::RecordBatch;
 use tablegate_core::{
-    DerivedTable, Error, Failure, Result, Sample, TableReport, VerdictReport, Warning,
+    DerivedTable, Error, Failure, Result, Sample, TableReport, Threshold, VerdictReport, Warning,
 };
 use tablegate_core::{counted, grouped};
 
@@ -89,15 +89,9 @@ impl Gate {
             else {
                 continue;
             };
-            let message = format!(
-                "`fail` on {} selected {} of {}, which reaches its threshold of {threshold}",
-                selection.describe(),
-                grouped(*selected),
-                counted(total.rows_in, "row")
-            );
-            let verdicts = selection.verdicts.iter().copied();
-            let at_fault = verdicts.filter(|at| selection.blames(&report.verdicts[*at]));
-            report.failures.push(self.failure(message, at_fault, examples));
+            let message = selection.reached(*selected, total.rows_in, threshold);
+            let failure = self.failure_of(selection, message, report, examples);
+            report.failures.push(failure);
         }
 
         report.derived.extend(self.outputs[1..].iter().map(|output| {
@@ -122,6 +116,22 @@ impl Gate {
         counts
             .and_then(|(_, columns, rows)| assemble(output, columns, rows))
             .map_err(|cause| self.error(cause))
+    }
+
+    /// The failure of a Fail operator on the rows that have these counts.
+    pub(crate) fn failure_of(
+        &self,
+        selection: &Selection,
+        message: String,
+        counts: &TableReport,
+        examples: &Examples,
+    ) -> Failure {
+        let verdicts = selection.verdicts.iter().copied();
+        self.failure(
+            message,
+            verdicts.filter(|at| selection.blames(&counts.verdicts[*at])),
+            examples,
+        )
     }
 
     fn failure(
@@ -152,7 +162,7 @@ impl Output {
         match self.rows {
             Rows::Kept => tally.rows_out,
             Rows::All => tally.rows_in,
-            Rows::Selected(at) => tally.selections.get(at).map_or(0, |(count, _)| *count),
+            Rows::Selected(at) => tally.selected(at),
             Rows::Summary => self.verdicts.len() as u64,
         }
     }
@@ -169,6 +179,15 @@ impl Selection {
             }
             _ => true,
         }
+    }
+
+    pub(crate) fn reached(&self, selected: u64, rows: u64, threshold: Threshold) -> String {
+        format!(
+            "`fail` on {} selected {} of {}, which reaches its threshold of {threshold}",
+            self.describe(),
+            grouped(selected),
+            counted(rows, "row")
+        )
     }
 
     fn describe(&self) -> String {

@@ -34,6 +34,7 @@ mod assess;
 mod bind;
 mod check;
 mod criteria;
+mod files;
 mod gate;
 mod judge;
 mod operator;
@@ -53,7 +54,7 @@ pub use check::DataQuality;
 pub use criteria::{AllOk, AnyFailed, Bin, Criteria, InBins, NotInBins};
 pub use gate::{Gate, Output};
 pub use judge::Judged;
-pub use operator::{Enrich, Fail, Filter, Operator, QualityColumns, Select, Summary};
+pub use operator::{Enrich, Fail, Filter, Operator, Per, QualityColumns, Select, Summary};
 #[cfg(feature = "transactions")]
 pub use sink::{Manifest, Sink};
 pub use tally::Tally;

@@ -76,6 +76,11 @@ impl Operator {
         }
     }
 
+    /// Whether it can be applied only to rows that come from files.
+    pub fn needs_files(&self) -> bool {
+        matches!(self, Self::Fail(Fail { per: Per::File, .. }))
+    }
+
     pub(crate) fn tags(&self) -> &[String] {
         match self {
             Self::Enrich(Enrich { tags, .. })
@@ -252,6 +257,9 @@ pub struct Fail {
     criteria: Criteria,
     /// How many of them stop the transaction.
     threshold: Threshold,
+    /// With `file`, the threshold also applies to each input file by itself.
+    #[serde(default, skip_serializing_if = "Per::is_table")]
+    pub(crate) per: Per,
     /// Reads only the classifiers that carry one of these tags.
     #[serde(default)]
     tags: Vec<String>,
@@ -260,7 +268,33 @@ pub struct Fail {
 impl Fail {
     /// Fails once the rows that the criteria selects reach the threshold.
     pub fn new(criteria: impl Into<Criteria>, threshold: impl Into<Threshold>) -> Self {
-        Self { criteria: criteria.into(), threshold: threshold.into(), tags: Vec::new() }
+        let (criteria, threshold) = (criteria.into(), threshold.into());
+        Self { criteria, threshold, per: Per::Table, tags: Vec::new() }
+    }
+
+    /// Sets which rows the threshold is applied to.
+    #[must_use]
+    pub fn per(self, per: Per) -> Self {
+        Self { per, ..self }
+    }
+}
+
+/// Which rows a [`Fail`] applies its threshold to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Per {
+    /// All the rows that the run judges, together.
+    #[default]
+    Table,
+    /// Those, and also the rows of each input file by themselves.
+    File,
+}
+
+impl Per {
+    fn is_table(&self) -> bool {
+        *self == Self::Table
     }
 }
 

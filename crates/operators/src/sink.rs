@@ -40,6 +40,8 @@ impl Sink {
 pub struct Manifest {
     tally: Tally,
     files: BTreeMap<String, Vec<DataFile>>,
+    #[serde(default)]
+    has_bad_batch: bool,
 }
 
 impl Manifest {
@@ -48,9 +50,16 @@ impl Manifest {
         &self.tally
     }
 
+    /// Whether some batch reached a percent threshold by itself. If none did, neither does any file
+    /// that is made of whole batches, and there is no need to [assess](Gate::assess_files) each.
+    pub fn has_bad_batch(&self) -> bool {
+        self.has_bad_batch
+    }
+
     /// Adds the manifest of partitions that come after these.
     pub fn merge(&mut self, later: Self) {
         self.tally.merge(later.tally);
+        self.has_bad_batch |= later.has_bad_batch;
         for (table, files) in later.files {
             self.files.entry(table).or_default().extend(files);
         }
@@ -70,16 +79,21 @@ impl Gate {
         let outputs = sink.outputs(self).filter(|output| output.rows != Rows::Summary);
         let writers = outputs.map(|o| Ok((o, sink.staging.writer(&o.table, &o.schema)?)));
         let mut writers = writers.collect::<Result<Vec<_>>>()?;
-        let mut tally = self.empty_tally();
+        let (mut tally, mut has_bad_batch) = (self.empty_tally(), false);
+        let mut shares: Vec<_> = self.percent_thresholds().map(|(at, _, it)| (at, it, 0)).collect();
         for batch in batches {
             let batch = batch?;
             let marked = self.mark(&batch, &mut tally)?;
+            for (at, threshold, before) in &mut shares {
+                let selected = tally.selected(*at) - std::mem::replace(before, tally.selected(*at));
+                has_bad_batch |= threshold.is_reached(selected, batch.num_rows() as u64);
+            }
             for (output, writer) in &mut writers {
                 writer.write(&self.cut(&marked, output)?)?;
             }
         }
         let files = writers.into_iter().map(|(o, writer)| Ok((o.table.clone(), writer.finish()?)));
-        Ok(Manifest { tally, files: files.collect::<Result<_>>()? })
+        Ok(Manifest { tally, has_bad_batch, files: files.collect::<Result<_>>()? })
     }
 
     /// Applies the thresholds to a whole table and stages its outputs.

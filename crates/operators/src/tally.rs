@@ -32,6 +32,10 @@ impl Tally {
         self.rows_out
     }
 
+    pub(crate) fn selected(&self, selection: usize) -> u64 {
+        self.selections.get(selection).map_or(0, |(count, _)| *count)
+    }
+
     /// Adds the tally of rows that come after these.
     pub fn merge(&mut self, later: Self) {
         self.rows_in += later.rows_in;

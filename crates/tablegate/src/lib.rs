@@ -120,9 +120,9 @@ pub use tablegate_connectors::{
 };
 pub use tablegate_core::*;
 pub use tablegate_engine::*;
-pub use tablegate_expectations::Expectation;
+pub use tablegate_expectations::{Expectation, RowScope};
 pub use tablegate_operators::{
     AllOk, AnyFailed, Bin, Criteria, DataQuality, Enrich, Fail, Filter, InBins, NotInBins,
-    Operator, QualityColumns, Select, Summary,
+    Operator, Per, QualityColumns, Select, Summary,
 };
 pub use tablegate_report::{Alerts, Security, Smtp, Webhook};

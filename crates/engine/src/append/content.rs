@@ -8,7 +8,7 @@ use tablegate_connectors::FileTable;
 use tablegate_core::Result;
 use tablegate_store::{DataFile, Store, TableVersion, Transaction};
 
-use super::{RUN_ID, RowKeys, arrow_error};
+use super::{RUN_ID, RowKeys, Segments, arrow_error};
 use crate::Options;
 use crate::sql::{Batches, Relation, slice};
 
@@ -69,6 +69,21 @@ impl Content {
             slice(self.relation().batches()?, start..u64::MAX)
                 .map(move |batch| options.keep_going().and(batch)),
         ))
+    }
+
+    /// The rows of each input file, which must not share a data file with those of another.
+    pub(crate) fn split<'a>(&self, segments: &'a Segments) -> Vec<(&'a str, Self)> {
+        let mut files = self.files.iter().cloned();
+        let parts = segments.iter().filter_map(|(input, mut rows)| {
+            let mut part = Self::empty(self.schema.clone());
+            while rows > 0 {
+                let (path, file) = files.next()?;
+                rows = rows.saturating_sub(file.rows());
+                part.files.push((path, file));
+            }
+            Some((input?, part))
+        });
+        parts.collect()
     }
 
     pub(crate) fn extend(&mut self, later: Self) {

@@ -37,6 +37,12 @@ pub(crate) struct Ledger {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TakenFile {
     pub(crate) fingerprint: String,
+    /// The source's folder when the file was last seen. Release 0.1.0 recorded none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) folder: Option<String>,
+    /// Its path below that folder, unless that is its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) name: Option<String>,
     /// How many of its rows are taken, if a stream's batch ended inside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rows: Option<u64>,
@@ -76,6 +82,10 @@ pub(crate) struct Segments(Vec<(Option<String>, u64)>);
 impl Segments {
     pub(crate) fn rows(&self) -> u64 {
         self.0.iter().map(|(_, rows)| rows).sum()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Option<&str>, u64)> {
+        self.0.iter().map(|(file, rows)| (file.as_deref(), *rows))
     }
 
     pub(crate) fn push(&mut self, file: Option<&str>, rows: u64) {

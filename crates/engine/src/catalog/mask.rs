@@ -1,8 +1,13 @@
 //! The one place where values of masked columns are taken out of what a run says.
 
+use std::collections::HashSet;
+
 use tablegate_core::names::{fold, is_within};
-use tablegate_core::{Error, ExpectationResult, Report, Sample, Warning};
+use tablegate_core::{Code, Error, ExpectationResult, Report, Sample, Warning};
 use tablegate_metaflags::{Catalog, Object};
+
+use super::Records;
+use crate::model::Model;
 
 const MASKED: &str = "***";
 
@@ -44,7 +49,27 @@ impl Mask<'_> {
 
     /// An error that came up while these tables were read or written.
     pub(crate) fn error(&self, error: Error, tables: &[String]) -> Error {
-        if tables.iter().any(|table| self.table(table)) { error.without_detail() } else { error }
+        let masked = tables.iter().filter(|table| self.table(table));
+        masked.fold(error, |error, table| {
+            error.without_detail().map_text(|text| self.paths(table, text))
+        })
+    }
+
+    /// Hides the value in each `key=value` folder that `text` names, if the key is a masked column.
+    fn paths(&self, table: &str, text: &str) -> String {
+        let mut parts: Vec<_> = text.split('/').map(str::to_owned).collect();
+        let folders = parts.len() - 1;
+        for part in &mut parts[..folders] {
+            let hidden = part.match_indices('=').map(|(at, _)| at).find(|&at| {
+                // Only the first folder of a path has other words before it.
+                let key = part[..at].rsplit([' ', '`', '(']).next().unwrap_or_default();
+                !key.is_empty() && self.column(table, key)
+            });
+            if let Some(at) = hidden {
+                part.replace_range(at + 1.., MASKED);
+            }
+        }
+        parts.join("/")
     }
 
     pub(crate) fn warning(&self, warning: &mut Warning) {
@@ -54,13 +79,22 @@ impl Mask<'_> {
             (None, _) => true,
         };
         warning.detail.take_if(|_| masked);
+        if let Some(table) = warning.table.as_ref().filter(|table| self.table(table)) {
+            for text in [Some(&mut warning.message), warning.detail.as_mut()].into_iter().flatten()
+            {
+                *text = self.paths(table, text);
+            }
+        }
     }
 
     /// Masks the samples and warnings of a report.
     pub(crate) fn report(&self, report: &mut Report) {
         report.warnings.iter_mut().for_each(|warning| self.warning(warning));
         for (table, gated) in &mut report.tables {
-            gated.failures.iter_mut().for_each(|failure| self.sample(table, &mut failure.sample));
+            for failure in &mut gated.failures {
+                self.sample(table, &mut failure.sample);
+                failure.message = self.paths(table, &failure.message);
+            }
         }
     }
 
@@ -91,4 +125,46 @@ impl Mask<'_> {
             values.for_each(|value| MASKED.clone_into(value));
         }
     }
+}
+
+/// The records with a masked tag on each column that may be a masked one under another name, or
+/// `None` if there is no such column.
+///
+/// In a table with a masked column, that is any column which is neither declared nor committed, if
+/// the table has been committed or only some of its files have the column.
+pub(crate) fn with_strangers_tagged(
+    mask: &Mask<'_>,
+    model: &Model<'_>,
+    records: &Records,
+    committed: &Records,
+    warnings: &[Warning],
+) -> Option<Records> {
+    let partial = warnings.iter().filter(|warning| warning.code == Code::PartialColumn);
+    let partial: HashSet<_> =
+        partial.filter_map(|it| it.table.as_ref().zip(it.column.as_ref())).collect();
+    let mut strangers = Vec::new();
+    for (table, record) in records {
+        let Some(declared) = model.tables.get(table) else { continue };
+        let earlier = committed.get(table).into_iter().flat_map(|it| &it.columns);
+        let was_masked =
+            earlier.clone().any(|it| it.tags.iter().any(|tag| mask.tags.contains(tag)));
+        if !was_masked && !mask.table(table) {
+            continue;
+        }
+        let known = earlier.map(|it| &it.name).chain(declared.columns.iter().map(|it| &it.name));
+        let known: HashSet<_> = known.map(|name| fold(name)).collect();
+        for (at, column) in record.columns.iter().enumerate() {
+            let is_new = committed.contains_key(table) || partial.contains(&(table, &column.name));
+            // Lineage says what a computed column holds.
+            if is_new && column.direct.is_empty() && !known.contains(&fold(&column.name)) {
+                strangers.push((table, at));
+            }
+        }
+    }
+    let tag = mask.tags.first().filter(|_| !strangers.is_empty())?;
+    let mut tagged = records.clone();
+    for (table, at) in strangers {
+        tagged[table].columns[at].flags.tags.push(tag.clone());
+    }
+    Some(tagged)
 }

@@ -83,6 +83,7 @@ impl<'a> Builder<'a> {
             columns: &[],
             extractors: &[],
             checks: Vec::new(),
+            bad_record_threshold: None,
             role: Role::Own,
             derived_from: None,
             derived: Vec::new(),
@@ -117,6 +118,9 @@ impl<'a> Builder<'a> {
                 self.refuse(&nowhere, error.with_nearest(table, outputs));
             } else {
                 self.keep(&nowhere, check.validate());
+                if check.operators().iter().any(Operator::needs_files) {
+                    self.refuse(&nowhere, has_no_files(table));
+                }
                 self.model.tables[table].checks.push(check.clone());
             }
         }
@@ -197,6 +201,8 @@ impl<'a> Builder<'a> {
             );
         } else if has_own_rows {
             declared.checks.extend(check);
+            declared.bad_record_threshold =
+                table.origin.files().and_then(|it| it.bad_record_threshold());
             (declared.keeping, declared.batching) =
                 (Keeping::of(table), table.batching.unwrap_or_default());
         } else if check.is_some()
@@ -229,6 +235,9 @@ impl<'a> Builder<'a> {
         }
         for (at, (operator, spot)) in table.operators.iter().enumerate() {
             self.keep(spot, check.validate_operator(at));
+            if operator.needs_files() && table.origin.files().is_none() {
+                self.refuse(spot, has_no_files(&table.name));
+            }
             if matches!(table.origin, Origin::External(_)) && operator.changes_table() {
                 let error = format!(
                     "`{}` would change `{}`, which is external",
@@ -269,4 +278,12 @@ impl<'a> Builder<'a> {
             }
         }
     }
+}
+
+fn has_no_files(table: &str) -> Error {
+    Error::project(format!(
+        "the rows of `{table}` do not come from files, so it takes no `per: file`"
+    ))
+    .with_help("put this `fail` on the table that reads the files")
+    .about("per")
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tablegate_connectors::{FileSource, FileTable};
 use tablegate_core::{Error, Result, expand_variables};
-use tablegate_expectations::{Calendar, Check, TableName, parse_script};
+use tablegate_expectations::{Calendar, Check, RowScope, TableName, parse_script};
 
 use super::build::Builder;
 use crate::project::{matching_files, read_text};
@@ -47,7 +47,13 @@ impl Builder<'_> {
         let mut datasets = self.datasets();
         for (module, table) in self.written_tables().filter(|(_, table)| !table.flags.deleted) {
             for (expectation, spot) in &table.expectations {
-                if self.keep(spot, expectation.validate()).is_some() {
+                let is_replaced = !self.model.tables[&table.name].keeping.appends();
+                if expectation.scope() == RowScope::NewRows && is_replaced {
+                    let message =
+                        format!("`{}` takes `scope` only with `mode: append`", table.name);
+                    let help = "all the rows of a table that is replaced are new at each run";
+                    self.refuse(spot, Error::project(message).with_help(help).about("scope"));
+                } else if self.keep(spot, expectation.validate()).is_some() {
                     self.add_check(
                         Check::new(&table.name, expectation.clone()).at(spot.place()),
                         module,

@@ -14,7 +14,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use tablegate_connectors::{FileSource, SystemSource};
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Error, Result, Threshold};
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_operators::DataQuality;
 
@@ -66,6 +66,7 @@ pub(crate) struct Declared<'a> {
     pub(crate) columns: &'a [Column],
     pub(crate) extractors: &'a [Extractor],
     pub(crate) checks: Vec<DataQuality>,
+    pub(crate) bad_record_threshold: Option<Threshold>,
     pub(crate) role: Role,
     pub(crate) derived_from: Option<String>,
     /// The tables that are derived from it.

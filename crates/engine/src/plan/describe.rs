@@ -80,9 +80,17 @@ impl Context<'_> {
             judged.entry(verdict).or_default().insert(source);
         }
         let data: HashMap<_, _> = names(&bound.input.schema).zip(&bound.input.columns).collect();
+        // The name of a file holds the values of its partitions.
+        let partitions = match &made.rows {
+            Rows::Files(files) => files.partition_columns(),
+            _ => Vec::new(),
+        };
         let direct = |column: &str| match (declared.role, judged.get(column), data.get(column)) {
             (Role::BadRecords, ..) if column == "text" => {
                 names(&bound.input.schema).map(own).collect()
+            }
+            _ if !partitions.is_empty() && holds_file_name(declared.role, column) => {
+                partitions.iter().map(|column| own(column)).collect()
             }
             (Role::Summary | Role::BadRecords | Role::BadFiles, ..) | (_, None, None) => {
                 BTreeSet::new()
@@ -139,4 +147,11 @@ impl Context<'_> {
         }
         Ok(record)
     }
+}
+
+fn holds_file_name(role: Role, column: &str) -> bool {
+    matches!(
+        (role, column),
+        (Role::Own, "_file") | (Role::BadRecords, "file") | (Role::BadFiles, "file" | "reason")
+    )
 }

@@ -1,6 +1,6 @@
 //! Which of a source's files a run takes, when files are judged or remembered one by one.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
@@ -9,10 +9,10 @@ use datafusion::arrow::datatypes::{DataType, FieldRef};
 use parking_lot::Mutex;
 use tablegate_connectors::{FileSource, FileTable, OnChangedFile, SourceFile};
 use tablegate_core::names::fold;
-use tablegate_core::{Error, ErrorKind, Result};
+use tablegate_core::{Code, Error, ErrorKind, Result, Warning, counted};
 
 use super::Context;
-use crate::append::TakenFile;
+use crate::append::{Inventory, TakenFile, source_folder};
 use crate::pool;
 
 type Stamp = (u64, SystemTime);
@@ -27,20 +27,45 @@ pub(crate) struct Intake {
     /// For a stream, how many new rows the arrivals hold, and whether more files wait behind them.
     pub(crate) rows: u64,
     pub(crate) more: bool,
+    /// The source's folder, as the ledger records it.
+    pub(crate) folder: String,
+    /// The keys of taken files that are in that folder now, though the ledger does not say so.
+    pub(crate) relocated: Vec<String>,
+    /// Tells of the files that have moved.
+    pub(crate) warnings: Vec<Warning>,
 }
 
 /// A file with rows that the table does not have.
 pub(crate) struct Arrival {
     pub(crate) file: SourceFile,
+    /// The key under which the ledger will keep it and its rows.
+    pub(crate) key: String,
     pub(crate) fingerprint: String,
     stamp: Stamp,
     /// How many of its rows an earlier batch took.
     pub(crate) skip: u64,
-    /// The name under which the table has rows of it already, which then go.
+    /// The key under which the table has rows of it already, which then go.
     pub(crate) replaces: Option<String>,
+    /// The path of another file that was taken with the same content.
+    pub(crate) repeats: Option<PathBuf>,
+}
+
+/// What a run makes of one listed file.
+#[derive(Default)]
+struct Sighting {
+    arrival: Option<Arrival>,
+    /// Its key and its earlier path, if it was taken from another folder.
+    moved: Option<(String, PathBuf)>,
 }
 
 impl Arrival {
+    /// What the ledger keeps of it, once `rows` of its rows or else all of them are taken.
+    pub(crate) fn taken(&self, folder: &str, rows: Option<u64>) -> TakenFile {
+        let name = Some(self.file.name().to_owned()).filter(|name| *name != self.key);
+        let (fingerprint, folder) = (self.fingerprint.clone(), Some(folder.to_owned()));
+        TakenFile { fingerprint, folder, name, rows }
+    }
+
     /// The fingerprint is of the rows that were read only if the file stayed as it was meanwhile.
     pub(crate) fn check_unchanged(&self) -> Result<()> {
         if self.file.stamp()? == self.stamp {
@@ -48,7 +73,7 @@ impl Arrival {
         }
         let error =
             Error::input(format!("{} changed while it was read", self.file.path().display()));
-        Err(error.with_help("run again once it is written"))
+        Err(error.with_code(Code::ChangedFile).with_help("run again once it is written"))
     }
 }
 
@@ -139,25 +164,20 @@ impl Context<'_> {
         let files = opener.source.list(opener.folder)?;
         let files = opener.quiet.map(|quiet| whole_files(&files, quiet)).unwrap_or(files);
         let threads = self.options.thread_count();
-        let arrivals =
-            pool::map(files.len(), threads, |at, _| Ok(self.arrival(opener, &files[at])))?;
-        let (arrivals, errors): (Vec<_>, Vec<_>) = arrivals.into_iter().partition(Result::is_ok);
-        Error::all(errors.into_iter().filter_map(Result::err))?;
-        let mut arrivals: Vec<_> = arrivals.into_iter().flatten().flatten().collect();
-        self.find_earlier_names(opener.table, &files, &mut arrivals);
+        let (mut intake, mut arrivals) = self.sightings(opener, &files)?;
         // A file that a batch ended in goes first, whatever has arrived since.
         arrivals.sort_by_key(|arrival| arrival.skip == 0);
 
         let tolerant = opener.source.bad_file_table().is_some();
         let batch = self.options.batch.as_ref().filter(|batch| batch.table == opener.table);
-        let (mut intake, limit) = (Intake::default(), batch.map(|batch| batch.rows));
+        let limit = batch.map(|batch| batch.rows);
         let (mut arrivals, mut schemas) = (arrivals.into_iter().peekable(), Vec::new());
         while arrivals.peek().is_some() && limit.is_none_or(|limit| intake.rows < limit) {
             let some: Vec<_> = arrivals
                 .by_ref()
                 .take(if limit.is_some() { threads } else { usize::MAX })
                 .collect();
-            let counted = pool::map(some.len(), threads, |at, _| {
+            let tried = pool::map(some.len(), threads, |at, _| {
                 match self.try_file(
                     opener,
                     &some[at].file,
@@ -167,8 +187,8 @@ impl Context<'_> {
                     tried => Ok(tried),
                 }
             })?;
-            for (arrival, counted) in some.into_iter().zip(counted) {
-                match counted {
+            for (arrival, tried) in some.into_iter().zip(tried) {
+                match tried {
                     Ok(file) => {
                         schemas.push(file.schema());
                         let count = file.statistics().map_or(0, |known| known.rows);
@@ -191,56 +211,109 @@ impl Context<'_> {
         Ok((intake, table))
     }
 
-    /// A wider or narrower source gives a file a longer or shorter name, and it is still one file.
-    fn find_earlier_names(&self, table: &str, files: &[SourceFile], arrivals: &mut [Arrival]) {
-        let Some(ledger) = self.ledger(table).filter(|_| !arrivals.is_empty()) else { return };
-        let present: HashSet<_> = files.iter().map(SourceFile::name).collect();
-        let mut gone = HashMap::<_, Vec<_>>::new();
-        for (name, taken) in
-            ledger.files.iter().filter(|(name, _)| !present.contains(name.as_str()))
-        {
-            gone.entry(&taken.fingerprint).or_default().push(name);
+    /// Compares the listed files with the ledger.
+    fn sightings(
+        &self,
+        opener: &Opener<'_>,
+        files: &[SourceFile],
+    ) -> Result<(Intake, Vec<Arrival>)> {
+        let (mut intake, none) = (Intake::default(), BTreeMap::new());
+        let Some(first) = files.first() else { return Ok((intake, Vec::new())) };
+        let folder = source_folder(first, self.model.project.folder());
+        let taken = self.ledger(opener.table).map_or(&none, |ledger| &ledger.files);
+        let inventory = Inventory::new(taken, &folder, files.iter().map(SourceFile::name));
+        let sightings = pool::map(files.len(), self.options.thread_count(), |at, _| {
+            Ok(self.sighting(opener, &inventory, &files[at]))
+        })?;
+        Error::all(sightings.iter().filter_map(|it| it.as_ref().err().cloned()))?;
+
+        let (mut arrivals, mut moves, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        for Sighting { arrival, moved } in sightings.into_iter().flatten() {
+            moves.extend(moved);
+            let Some(mut arrival) = arrival else { continue };
+            let path = Path::new(&folder).join(arrival.file.name());
+            let earlier = seen.insert(arrival.fingerprint.clone(), path);
+            arrival.repeats = arrival.repeats.or(earlier);
+            arrivals.push(arrival);
         }
-        for arrival in arrivals.iter_mut().filter(|it| !ledger.files.contains_key(it.file.name())) {
-            let new = Path::new(arrival.file.name());
-            let mut same = gone.get(&arrival.fingerprint).into_iter().flatten();
-            arrival.replaces = same
-                .find(|old| new.ends_with(old) || Path::new(old).ends_with(new))
-                .map(|old| (*old).clone());
+        if let [(_, from), others @ ..] = &moves[..] {
+            let others = match others.len() {
+                0 => String::new(),
+                count => format!("; the same goes for {}", counted(count, "other file")),
+            };
+            let message = format!(
+                "a file in `{}` has the name and the content of {}, so it counts as moved and is \
+                 not taken again{others}",
+                Path::new(".").join(&folder).display(),
+                from.display(),
+            );
+            intake
+                .warnings
+                .push(Warning::coded(Code::RepeatedFile, message).on_table(opener.table));
         }
+        intake.relocated.extend(moves.into_iter().map(|(key, _)| key));
+        // Tomorrow a variable may name another folder, so an entry with none cannot wait for new rows.
+        if !arrivals.is_empty() || opener.source.path().contains("${") {
+            let unplaced = taken.iter().filter(|(_, file)| file.folder.is_none());
+            intake.relocated.extend(unplaced.map(|(key, _)| key.clone()));
+        }
+        intake.folder.clone_from(&folder);
+        Ok((intake, arrivals))
     }
 
-    fn arrival(&self, opener: &Opener<'_>, file: &SourceFile) -> Result<Option<Arrival>> {
+    fn sighting(
+        &self,
+        opener: &Opener<'_>,
+        inventory: &Inventory<'_>,
+        file: &SourceFile,
+    ) -> Result<Sighting> {
         self.options.keep_going()?;
-        let taken = self.ledger(opener.table).and_then(|ledger| ledger.files.get(file.name()));
-        let policy = opener.source.changed_file_policy();
-        if policy == OnChangedFile::Ignore && taken.is_some_and(|taken| taken.rows.is_none()) {
-            return Ok(None);
+        let (name, policy) = (file.name(), opener.source.changed_file_policy());
+        let here = inventory.at(name);
+        if policy == OnChangedFile::Ignore && here.is_some_and(|(_, taken)| taken.rows.is_none()) {
+            return Ok(Sighting::default());
         }
         let stamp = file.stamp()?;
         let fingerprint = match &self.options.batch {
             Some(batch) => batch.memory.fingerprint(file, stamp)?,
             None => file.fingerprint()?,
         };
-        let (skip, replaces) = match (taken, policy) {
-            (None, _) => (0, None),
-            (Some(taken), _) if taken.fingerprint == fingerprint => match taken.rows {
-                Some(rows) => (rows, None),
-                None => return Ok(None),
-            },
-            // A file that a stream stopped in is not taken yet, and mending it is the way to go on.
-            (Some(TakenFile { rows: Some(_), .. }), _) | (Some(_), OnChangedFile::Replace) => {
-                (0, Some(file.name().to_owned()))
-            }
-            (Some(_), _) => {
-                let (path, table) = (file.path().display(), opener.table);
-                return Err(Error::input(format!("{path} has changed since `{table}` took it"))
-                    .with_help(
-                        "set `on_changed_file` to `replace` to swap its rows, or to `ignore`",
-                    ));
-            }
+        let mut arrival = Arrival {
+            file: file.clone(),
+            key: inventory.new_key(name),
+            fingerprint,
+            stamp,
+            skip: 0,
+            replaces: None,
+            repeats: None,
         };
-        Ok(Some(Arrival { file: file.clone(), fingerprint, stamp, skip, replaces }))
+        let known = here.or_else(|| inventory.moved(name, &arrival.fingerprint));
+        let Some(entry @ (key, taken)) = known else {
+            arrival.repeats = inventory.twin(&arrival.fingerprint).map(|it| inventory.path(it));
+            return Ok(Sighting { arrival: Some(arrival), moved: None });
+        };
+        let (is_unchanged, has_its_name) =
+            (taken.fingerprint == arrival.fingerprint, taken.name(key) == name);
+        if has_its_name {
+            key.clone_into(&mut arrival.key);
+        }
+        if is_unchanged && has_its_name {
+            let moved = here.is_none().then(|| (key.to_owned(), inventory.path(entry)));
+            return Ok(Sighting {
+                arrival: taken.rows.map(|skip| Arrival { skip, ..arrival }),
+                moved,
+            });
+        }
+        // Under a wider or narrower glob a file has other partitions and another `_file`, so it is
+        // taken anew. So is one that a stream stopped in, since mending it is the way to go on.
+        if is_unchanged || taken.rows.is_some() || policy == OnChangedFile::Replace {
+            arrival.replaces = Some(key.to_owned());
+            return Ok(Sighting { arrival: Some(arrival), moved: None });
+        }
+        let (path, table) = (file.path().display(), opener.table);
+        Err(Error::input(format!("{path} has changed since `{table}` took it"))
+            .with_code(Code::ChangedFile)
+            .with_help("set `on_changed_file` to `replace` to swap its rows, or to `ignore`"))
     }
 
     /// Opens a file by itself.

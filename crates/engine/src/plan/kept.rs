@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use tablegate_core::names::fold;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 use tablegate_store::stored_schema;
 
 use super::Context;
@@ -79,6 +79,7 @@ impl Context<'_> {
             return Ok(());
         }
         Err(Error::input(format!("the new rows of `{table}` lack its column `{column}`"))
+            .with_code(Code::LostColumn)
             .with_help("to take them with nulls there, set `on_schema_change: allow`"))
     }
 

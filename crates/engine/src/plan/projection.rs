@@ -26,6 +26,12 @@ impl Projection {
         self.columns.iter().flatten().copied().collect()
     }
 
+    /// The names of the columns that the step has lost.
+    pub(crate) fn lost(&self) -> impl Iterator<Item = &str> {
+        let fields = self.columns.iter().zip(self.schema.fields());
+        fields.filter(|(at, _)| at.is_none()).map(|(_, field)| field.name().as_str())
+    }
+
     /// The same, for batches that hold only the columns of [`read`](Self::read).
     pub(crate) fn after_read(&self) -> Self {
         let mut next = 0..;

@@ -12,7 +12,7 @@ use super::{
     Context, Fault, Files, Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable,
     PlannedVerdict, Rows,
 };
-use crate::catalog::{self, Mask, Record, Records, Tombstones};
+use crate::catalog::{self, Mask, Record, Records, RuleHashes, Tombstones};
 use crate::model::{Expected, Outlet, Step, Work, in_file_order};
 use crate::sql::{Relation, Session};
 
@@ -59,6 +59,38 @@ impl Survey {
 impl Context<'_> {
     pub(crate) fn catalog(&self, records: &Records) -> Result<Catalog> {
         catalog::resolve(records, &self.model.outlets, &self.tombstones.0)
+    }
+
+    /// The catalog to mask by, if more must be masked than `catalog` says.
+    pub(crate) fn masking_catalog(
+        &self,
+        records: &Records,
+        catalog: &Catalog,
+        warnings: &[Warning],
+    ) -> Result<Option<Catalog>> {
+        let mask = Mask { catalog, tags: &self.model.project.masked_tags };
+        let tagged =
+            catalog::with_strangers_tagged(&mask, &self.model, records, &self.stored, warnings);
+        tagged.map(|records| self.catalog(&records)).transpose()
+    }
+
+    /// The warnings that these tables' columns or rules are not those of their last commit.
+    pub(crate) fn change_warnings<'t>(
+        &self,
+        records: &Records,
+        tables: impl Iterator<Item = &'t str>,
+        types_are_final: bool,
+    ) -> Result<Vec<Warning>> {
+        let mut warnings = Vec::new();
+        for table in tables {
+            if let Some((committed, now)) = self.stored.get(table).zip(records.get(table)) {
+                warnings.extend(catalog::schema_changes(table, committed, now, types_are_final));
+            }
+            if self.ledger(table).is_some() {
+                warnings.extend(RuleHashes::of(&self.model, table).changes(table, &self.base)?);
+            }
+        }
+        Ok(warnings)
     }
 
     /// The warnings about the project's objects, as against their rows.
@@ -367,9 +399,13 @@ impl<'a> Walk<'a> {
         Error::all(context.errors.clone())?;
 
         let catalog = context.catalog(&records)?;
-        let mask = Mask { catalog: &catalog, tags: &context.model.project.masked_tags };
+        let masking = context.masking_catalog(&records, &catalog, &warnings)?;
+        let tags = &context.model.project.masked_tags;
+        let mask = Mask { catalog: masking.as_ref().unwrap_or(&catalog), tags };
         Error::all(faults.into_iter().map(|fault| mask.error(fault.error, &fault.tables)))?;
         warnings.extend(context.lifecycle_warnings(&catalog));
+        let planned = tables.iter().map(|table| table.name.as_str());
+        warnings.extend(context.change_warnings(&records, planned, false)?);
         warnings.iter_mut().for_each(|warning| mask.warning(warning));
 
         let subscribers = context.outlets().map(|outlet| outlet.subscriber.name.clone()).collect();

@@ -1,18 +1,16 @@
-//! A source whose files are gated one by one, and what is set aside from a source.
+//! A source whose files are gated one by one.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use tablegate_connectors::FileTable;
-use tablegate_core::{Code, DerivedTable, Error, Failure, Result, Warning, grouped};
-use tablegate_operators::{Gate, Gated, Manifest};
+use tablegate_core::{Code, Error, Failure, Result, Warning};
+use tablegate_operators::{Gated, Manifest};
 
 use super::gate::{Gating, Part, merged};
 use super::keep::Change;
-use crate::append::TakenFile;
+use super::set_aside;
 use crate::model::Role;
-use crate::plan::{Bound, Context, Intake, bad_file_schema};
+use crate::plan::{Bound, Context, Intake};
 
 impl Context<'_> {
     pub(super) fn gate_by_file(
@@ -33,7 +31,7 @@ impl Context<'_> {
             .for_each(|batch| batch.memory.left_behind.store(left_behind, Ordering::Relaxed));
         let mut bad: Vec<_> =
             intake.bad.iter().map(|(name, error)| (name.as_str(), error.clone())).collect();
-        let (mut manifests, mut whole) = (Vec::new(), Vec::new());
+        let (mut manifests, mut whole, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
         for (at, manifest) in gating.parts(&parts, gate, &bound.input)?.into_iter().enumerate() {
             let (arrival, name) = (&intake.arrivals[at], intake.arrivals[at].file.name());
             let judged = arrival.check_unchanged().and(manifest).and_then(|manifest| {
@@ -61,18 +59,25 @@ impl Context<'_> {
                 }
                 Err(error) => return Err(error),
             };
-            change.add(gate.table(), Some(name), report.rows_out);
+            let key = arrival.key.as_str();
+            change.add(gate.table(), Some(key), report.rows_out);
             for derived in report.derived.iter().filter(|derived| derived.operator != "summary") {
-                change.add(&derived.table, Some(name), derived.rows);
+                change.add(&derived.table, Some(key), derived.rows);
             }
             let rows = unfinished.filter(|_| at + 1 == parts.len());
-            change.taken.insert(
-                name.to_owned(),
-                TakenFile { fingerprint: arrival.fingerprint.clone(), rows },
-            );
+            change.taken.insert(key.to_owned(), arrival.taken(&intake.folder, rows));
             change.replaced.extend(arrival.replaces.clone());
-            whole.extend((arrival.skip == 0).then_some((Some(name), &parts[at].file)));
-            manifests.push(Ok(manifest));
+            whole.extend((arrival.skip == 0).then(|| (Some(key), parts[at].file.clone())));
+            // Files with a header and no rows are all alike, and repeat nothing.
+            if let Some(earlier) = arrival.repeats.as_ref().filter(|_| report.rows_in > 0) {
+                let message = format!(
+                    "{name} has the same content as {}, so its rows would be there twice; remove \
+                     it if it was sent again by mistake",
+                    earlier.display()
+                );
+                repeats.push(Warning::coded(Code::RepeatedFile, message).on_table(gate.table()));
+            }
+            manifests.push((name, manifest));
         }
         // A refused file must not add a column or widen a type, unless no other file could give any.
         let (kept, refused) = (self.kept_columns(gate.table()).len(), &bad[intake.bad.len()..]);
@@ -87,26 +92,18 @@ impl Context<'_> {
             return Err(refused[0].1.clone());
         }
         let mut gated = match bad_files {
-            Some(_) => gate.finish_assessed(merged(manifests)?, &gating.sink)?,
-            None => gate.finish(merged(manifests)?, &gating.sink)?,
+            Some(_) => gate
+                .finish_assessed(merged(manifests.into_iter().map(|it| Ok(it.1)))?, &gating.sink)?,
+            None => finish_by_file(gating, bound, manifests)?,
         };
-        set_aside(gating, bound, whole, &mut gated, change)?;
+        gated.warnings.extend(repeats);
+        let declared = &self.model.tables[gate.table()];
+        set_aside::bad_records(gating, (bound, declared), whole, &mut gated, change)?;
         if let Some(list) = bad_files {
             bad.sort_by_key(|(name, _)| *name);
-            list_bad_files(gating, list, &bad, &mut gated)?;
-            gated.warnings.extend(bad.iter().map(|(name, error)| {
-                let message = format!(
-                    "{name} was not taken, and is listed in `{}`: {}",
-                    list.table(),
-                    error.clone().without_detail()
-                );
-                error.detail().into_iter().fold(
-                    Warning::coded(Code::RefusedFile, message).on_table(gate.table()),
-                    Warning::with_detail,
-                )
-            }));
+            set_aside::bad_files(gating, (gate.table(), list), &bad, &mut gated)?;
         }
-        if self.model.tables[gate.table()].keeping.appends() {
+        if declared.keeping.appends() {
             // A file that is bad again and again is nothing new.
             change.idle = change.taken.is_empty();
         } else if change.taken.is_empty() {
@@ -148,62 +145,56 @@ impl Context<'_> {
     }
 }
 
-/// Writes the unreadable records of these files, if the source has a table for them.
-pub(super) fn set_aside<'a>(
+/// Applies the thresholds to all the files together, and then to each.
+fn finish_by_file(
     gating: &Gating<'_>,
     bound: &Bound,
-    files: impl IntoIterator<Item = (Option<&'a str>, &'a FileTable)>,
-    gated: &mut Gated,
+    files: Vec<(&str, Manifest)>,
+) -> Result<Gated> {
+    let whole = merged(files.iter().map(|(_, manifest)| Ok(manifest.clone())))?;
+    let mut gated = bound.gate.finish(whole, &gating.sink)?;
+    let tallies: Vec<_> = files.iter().map(|(name, it)| (*name, it.tally())).collect();
+    bound.gate.assess_files(&tallies, &mut gated).map(|()| gated)
+}
+
+fn manifest_of_each(
+    gating: &Gating<'_>,
+    files: &FileTable,
+    bound: &Bound,
+) -> Result<Vec<Manifest>> {
+    let parts = files.per_file().into_iter().map(|file| Part { file, rows: None });
+    gating.parts(&parts.collect::<Vec<_>>(), &bound.gate, &bound.input)?.into_iter().collect()
+}
+
+/// Gates the files of a replaced table so that each has data files of its own, which expectations
+/// can then judge apart.
+pub(super) fn gate_apart(
+    gating: &Gating<'_>,
+    files: &FileTable,
+    bound: &Bound,
     change: &mut Change,
-) -> Result<()> {
-    let Some(gate) = bound.aside(Role::BadRecords) else { return Ok(()) };
-    let mut manifests = Vec::new();
-    for (name, file) in files {
-        let manifest = gating.here(gate, file.bad_records())?;
-        change.add(gate.table(), name, gate.assess(manifest.tally())?.report.rows_in);
-        manifests.push(Ok(manifest));
+) -> Result<Gated> {
+    let names = files.file_names();
+    let manifests = manifest_of_each(gating, files, bound)?;
+    let named: Vec<_> = names.iter().map(String::as_str).zip(manifests).collect();
+    for (name, manifest) in &named {
+        change.add(bound.gate.table(), Some(name), manifest.tally().rows_out());
     }
-    let rows = finish(gating, gate, merged(manifests)?, "on_bad_record", gated)?;
-    if rows > 0 {
-        let message = format!(
-            "{} of its records could not be read, and went to `{}`",
-            grouped(rows),
-            gate.table()
-        );
-        gated.warnings.push(Warning::coded(Code::BadRecords, message).on_table(bound.gate.table()));
-    }
-    Ok(())
+    finish_by_file(gating, bound, named)
 }
 
-fn list_bad_files(
+/// Reads files that were gated together again, to apply the thresholds to each. It writes nothing.
+pub(super) fn assess_apart(
     gating: &Gating<'_>,
-    gate: &Gate,
-    bad: &[(&str, Error)],
+    files: &FileTable,
+    bound: &Bound,
     gated: &mut Gated,
 ) -> Result<()> {
-    let names = StringArray::from_iter_values(bad.iter().map(|(name, _)| name));
-    let reasons = StringArray::from_iter_values(
-        bad.iter().map(|(_, error)| error.clone().without_detail().to_string()),
-    );
-    let batch = RecordBatch::try_new(
-        bad_file_schema(),
-        vec![Arc::new(names) as ArrayRef, Arc::new(reasons)],
-    );
-    let batch = batch.map_err(|error| Error::compute(error.to_string()));
-    finish(gating, gate, gate.run(std::iter::once(batch), &gating.sink)?, "on_bad_file", gated)
-        .map(drop)
-}
-
-fn finish(
-    gating: &Gating<'_>,
-    gate: &Gate,
-    manifest: Manifest,
-    setting: &str,
-    gated: &mut Gated,
-) -> Result<u64> {
-    let mut derived = DerivedTable::default();
-    (derived.table, derived.operator) = (gate.table().to_owned(), setting.to_owned());
-    derived.rows = gate.finish(manifest, &gating.sink)?.report.rows_in;
-    gated.report.derived.push(derived.clone());
-    Ok(derived.rows)
+    let names = files.file_names();
+    if names.len() < 2 || !gated.passed() {
+        return Ok(());
+    }
+    let manifests = manifest_of_each(&gating.counting(), files, bound)?;
+    let tallies = names.iter().map(String::as_str).zip(manifests.iter().map(Manifest::tally));
+    bound.gate.assess_files(&tallies.collect::<Vec<_>>(), gated)
 }

@@ -9,7 +9,7 @@ use tablegate_store::Snapshot;
 use super::Run;
 use crate::Progress;
 use crate::append::{Content, Ledger};
-use crate::catalog::Record;
+use crate::catalog::{Record, RuleHashes};
 use crate::model::Role;
 use crate::plan::Context;
 
@@ -34,6 +34,9 @@ impl Run<'_> {
             if !model.tables[table].keeping.appends() {
                 changed |= context.ledgers.contains_key(table);
                 Ledger::remove(table, transaction);
+                RuleHashes::remove(table, transaction);
+            } else if model.tables[table].role == Role::Own {
+                changed |= RuleHashes::of(model, table).store(table, transaction)?;
             }
         }
         for (table, (_, ledger)) in &self.appended {

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 use tablegate_core::Result;
-use tablegate_expectations::History;
+use tablegate_expectations::{Evaluated, History, RowScope};
 
-use super::Run;
+use super::dilution::OnParts;
+use super::{Run, gaps};
 use crate::Progress;
+use crate::model::Expected;
 use crate::plan::{Context, Fault};
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     pub(super) fn expect(&mut self) -> Result<(), Fault> {
         let (context, session) = (self.context, self.session);
         let reached = context.expectations().enumerate();
@@ -20,6 +22,9 @@ impl Run<'_> {
             return Ok(());
         }
         context.options.tell(Progress::Expecting);
+        let (on_new_rows, reached): (Vec<_>, Vec<_>) = reached
+            .into_iter()
+            .partition(|(_, it)| it.check.expectation().scope() == RowScope::NewRows);
         let checks = reached.iter().map(|(_, expected)| context.check(expected, session));
         let checks = checks.collect::<Result<Vec<_>>>()?;
         let remembered = reached.iter().filter(|(_, it)| it.check.needs_history());
@@ -28,11 +33,26 @@ impl Run<'_> {
         let suite = context.suite(&checks, session, &history)?;
         let evaluated = session.block_on(Box::pin(suite.evaluate()))?;
 
-        for ((at, expected), evaluated) in reached.into_iter().zip(evaluated) {
-            self.report.warnings.extend(evaluated.warning);
-            if let Some(error) = evaluated.error {
-                self.faults.push(Fault { error, tables: expected.tables.clone() });
-            }
+        let on_parts = |expected: &'a Expected| {
+            let provenance = self.provenance.get(&expected.tables[0]);
+            OnParts { context, session, expected, provenance }
+        };
+        let mut found: Vec<(_, Evaluated)> = reached.into_iter().zip(evaluated).collect();
+        for (at, expected) in on_new_rows {
+            let fault = |error| Fault { error, tables: expected.tables.clone() };
+            found.push(((at, expected), on_parts(expected).new_rows().map_err(fault)?));
+        }
+        for ((at, expected), evaluated) in found {
+            let dilution = on_parts(expected).dilution(&evaluated.result);
+            let errors = evaluated.error.into_iter().chain(dilution.as_ref().err().cloned());
+            self.faults
+                .extend(errors.map(|error| Fault { error, tables: expected.tables.clone() }));
+            self.report
+                .warnings
+                .extend(evaluated.warning.into_iter().chain(dilution.ok().flatten()));
+            let gap =
+                gaps::of_expectation(&expected.tables[0], &evaluated.result, &self.report.warnings);
+            self.report.warnings.extend(gap);
             self.report.expectations[at] = evaluated.result;
         }
         Ok(())

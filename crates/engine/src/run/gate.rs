@@ -73,6 +73,12 @@ impl<'a> Run<'a> {
 }
 
 impl Gating<'_> {
+    /// The same, but it writes nothing.
+    pub(super) fn counting(&self) -> Self {
+        let sink = self.sink.clone().only([""; 0]);
+        Self { written: &[], sink, rows: AtomicU64::new(0), ..*self }
+    }
+
     pub(super) fn rows(
         &self,
         rows: &mut Rows,
@@ -149,9 +155,8 @@ impl Gating<'_> {
             Err(error) => return Err(error),
         };
         // The first pass cannot say which read is bad.
-        let sink = self.sink.clone().only([""; 0]);
-        let reading = Gating { written: &[], sink, rows: AtomicU64::new(0), ..*self };
-        let tried = reading.gated(reads.clone(), &gate.open()?, &input.after_read(), true)?;
+        let tried =
+            self.counting().gated(reads.clone(), &gate.open()?, &input.after_read(), true)?;
         if tried.iter().all(Result::is_ok) {
             return Err(error);
         }

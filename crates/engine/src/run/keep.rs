@@ -10,6 +10,7 @@ use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_store::Transaction;
 
 use super::Run;
+use super::dilution::{ByFile, Provenance};
 use crate::append::{Consumed, Content, Ledger, RowKeys, Segments, TakenFile};
 use crate::model::{Role, Step, Work};
 use crate::plan::Bound;
@@ -34,6 +35,11 @@ pub(super) struct Change {
 impl Change {
     pub(super) fn add(&mut self, table: &str, file: Option<&str>, rows: u64) {
         self.segments.entry(table.to_owned()).or_default().push(file, rows);
+    }
+
+    /// A bit for each row: whether its file stays.
+    fn spares(&self, segments: &Segments) -> BooleanBuffer {
+        segments.mask(|file| file.is_none_or(|file| !self.replaced.contains(file)))
     }
 }
 
@@ -137,7 +143,10 @@ impl Run<'_> {
                 self.leave(name, committed)?;
                 continue;
             }
+            let files =
+                change.segments.get(*name).map(|it| ByFile::Staged(new.clone(), it.clone()));
             if !declared.keeping.appends() {
+                self.provenance.insert((*name).to_owned(), Provenance { appended: None, files });
                 self.session.register(name, new.relation())?;
                 continue;
             }
@@ -156,15 +165,16 @@ impl Run<'_> {
             content.schema = schema;
             let stays = match &mut keys {
                 Some(keys) if has_rows(name) => keys.lacks(&content, context.options)?,
-                _ => ledger
-                    .segments
-                    .mask(|file| file.is_none_or(|file| !change.replaced.contains(file))),
+                _ => change.spares(&ledger.segments),
             };
             self.drop_rows(name, &mut content, &mut ledger, &stays, transaction)?;
             match change.segments.get(*name) {
                 Some(segments) => ledger.segments.extend(segments),
                 None => ledger.segments.push(None, new.rows()),
             }
+            let mut added = Content::empty(content.schema.clone());
+            added.extend(new.clone());
+            let appended = Some((content.clone(), added));
             content.extend(new.clone());
             // Rows that `replace_by` swaps for the same rows are not new to anything downstream.
             if let Some(committed) =
@@ -193,8 +203,41 @@ impl Run<'_> {
                 ledger.consumed.clone_from(&change.consumed);
                 ledger.position = change.position.clone().or(ledger.position);
             }
+            self.provenance.insert((*name).to_owned(), Provenance { appended, files });
             self.put(name, content, ledger)?;
         }
+        // A quarantine that no filter writes any more is still replayed, so it must lose the same rows.
+        let mut retired = context.quarantines(main);
+        retired.retain(|name| {
+            self.commits && !change.idle && !context.model.tables.contains_key(*name)
+        });
+        for name in retired {
+            let Some((mut content, mut ledger)) = self.appended(name)? else { continue };
+            let stays = match &mut keys {
+                _ if afresh => ledger.segments.mask(|_| false),
+                Some(keys) => keys.lacks(&content, context.options)?,
+                None => change.spares(&ledger.segments),
+            };
+            if stays.count_set_bits() < stays.len() {
+                self.drop_rows(name, &mut content, &mut ledger, &stays, transaction)?;
+                self.put(name, content, ledger)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records the source's folder for each taken file that has come to lie in it.
+    pub(super) fn relocate(&mut self, table: &str) -> Result<()> {
+        let intake = self.files.intake(table).filter(|intake| !intake.relocated.is_empty());
+        let (Some(intake), Some((content, mut ledger))) = (intake, self.appended(table)?) else {
+            return Ok(());
+        };
+        for key in &intake.relocated {
+            if let Some(file) = ledger.files.get_mut(key) {
+                file.folder = Some(intake.folder.clone());
+            }
+        }
+        self.appended.insert(table.to_owned(), (content, ledger));
         Ok(())
     }
 

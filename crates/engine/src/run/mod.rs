@@ -4,14 +4,17 @@ mod alerts;
 mod by_file;
 mod commit;
 mod deliver;
+mod dilution;
 mod expect;
 mod features;
+mod gaps;
 mod gate;
 mod keep;
 mod keys;
 mod replay;
 mod scratch;
 mod send;
+mod set_aside;
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,10 +24,12 @@ use std::time::Instant;
 
 use tablegate_core::{
     Code, Criticality, Error, ErrorKind, ErrorReport, Outcome, Report, Result, Status, Warning,
+    counted,
 };
 use tablegate_metaflags::Catalog;
 use tablegate_store::{Snapshot, Transaction};
 
+use self::dilution::Provenance;
 use self::scratch::Scratch;
 use crate::append::{Content, Ledger};
 use crate::catalog::{Mask, Records};
@@ -117,6 +122,7 @@ impl Project {
                 files: survey.files,
                 records: survey.records,
                 appended: BTreeMap::new(),
+                provenance: BTreeMap::new(),
                 held_back: BTreeSet::new(),
                 report: &mut report,
                 faults: Vec::new(),
@@ -160,6 +166,7 @@ struct Run<'a> {
     records: Records,
     /// The appended tables that it has changed, each with all its rows.
     appended: BTreeMap<String, (Content, Ledger)>,
+    provenance: BTreeMap<String, Provenance>,
     /// The tables that failed their checks or were not computed, so that nothing may read them.
     held_back: BTreeSet<String>,
     /// Unmasked until [`judge`](Self::judge) returns.
@@ -175,12 +182,24 @@ impl Run<'_> {
             self.faults.push(fault);
         }
 
-        let catalog = context.catalog(&self.records).inspect_err(|_| {
+        let catalogs = context.catalog(&self.records).and_then(|catalog| {
+            let masking =
+                context.masking_catalog(&self.records, &catalog, &self.report.warnings)?;
+            Ok((catalog, masking))
+        });
+        let (catalog, masking) = catalogs.inspect_err(|_| {
             // With no catalog to say which values are masked, none may be shown.
             *self.report = Report::default();
         })?;
-        let mask = Mask { catalog: &catalog, tags: &context.model.project.masked_tags };
+        let tags = &context.model.project.masked_tags;
+        let mask = Mask { catalog: masking.as_ref().unwrap_or(&catalog), tags };
         self.report.warnings.extend(context.lifecycle_warnings(&catalog));
+        let judged = self.report.tables.keys().map(String::as_str);
+        match context.change_warnings(&self.records, judged, true) {
+            Ok(changes) => self.report.warnings.extend(changes),
+            Err(error) => self.faults.push(error.into()),
+        }
+        self.report.warnings.extend(self.dropped_rows());
         mask.report(self.report);
         for (result, expected) in self.report.expectations.iter_mut().zip(context.expectations()) {
             mask.expectation(result, &expected.tables, expected.query.is_some());
@@ -196,6 +215,24 @@ impl Run<'_> {
             return Ok(None);
         }
         Ok(Some((self.commit(&catalog)?, catalog)))
+    }
+
+    /// Tells of each table that would lose rows which a later run does not bring back by itself.
+    fn dropped_rows(&self) -> Vec<Warning> {
+        let Context { model, base, ledgers, .. } = self.context;
+        let passed = self.report.tables.iter().filter(|(name, _)| !self.held_back.contains(*name));
+        let dropped = passed.filter_map(|(name, gated)| {
+            let (declared, rows) = (&model.tables[name], base.table(name)?.rows());
+            let why = match ledgers.contains_key(name) {
+                _ if rows == 0 || declared.keeping.appends() => None,
+                _ if model.is_external(name) => Some("it has become external"),
+                true => Some("it was appended to, and is replaced from this run on"),
+                false => (gated.rows_out == 0).then_some("this run gives it no rows"),
+            }?;
+            let message = format!("{why}, so the store gives up its {}", counted(rows, "row"));
+            Some(Warning::coded(Code::RowsDropped, message).on_table(name))
+        });
+        dropped.collect()
     }
 
     fn has_failed(&self) -> bool {

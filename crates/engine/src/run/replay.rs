@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use tablegate_core::{DerivedTable, Error, Report, Result};
 use tablegate_operators::{Gated, Tally};
 
+use super::dilution::Provenance;
 use super::keep::Change;
 use super::{Run, RunError};
 use crate::append::{Content, RUN_ID, RowKeys};
@@ -135,7 +136,11 @@ impl Run<'_> {
             }
         }
         content.schema = context.schema_after(table, &gate.outputs()[0].schema())?;
-        content.add(writer.finish()?, &transaction);
+        let mut added = Content::empty(content.schema.clone());
+        added.add(writer.finish()?, &transaction);
+        let appended = Some((content.clone(), added.clone()));
+        self.provenance.insert(table.to_owned(), Provenance { appended, files: None });
+        content.extend(added);
         if content.rows() > before {
             self.put(table, content, ledger)?;
         }

@@ -6,14 +6,16 @@ use datafusion::arrow::datatypes::SchemaRef;
 use tablegate_classifiers::Classifier;
 use tablegate_connectors::FileTable;
 use tablegate_core::{Error, ErrorKind, Result};
-use tablegate_operators::{DataQuality, Gated};
+use tablegate_operators::{DataQuality, Gate, Gated, Manifest, Operator};
 
-use super::Run;
+use super::dilution::ByFile;
 use super::gate::Gating;
 use super::keep::Change;
 use super::keys::Placed;
+use super::{Run, by_file, gaps, set_aside};
 use crate::Progress;
 use crate::append::Content;
+use crate::catalog::lost_columns;
 use crate::model::{Role, Step, Work};
 use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
 use crate::relational::Key;
@@ -161,11 +163,13 @@ impl Run<'_> {
                     let change = unconsumed
                         .as_ref()
                         .map_or_else(|| self.change_of(work, &made.table), |(_, it)| it.clone());
-                    self.gate(step, &mut made, &bound, change)?
+                    self.gate((step, work), &mut made, &bound, change)?
                 }
             };
             self.report.warnings.extend(bound.warnings(&made.table, &made.rows));
             self.report.warnings.extend(gated.warnings);
+            let gaps = gaps::of_classifiers(&bound.gate, &gated.report, &self.report.warnings);
+            self.report.warnings.extend(gaps);
             if !gated.report.failures.is_empty() {
                 self.held_back.extend(bound.outputs().map(|it| it.table().to_owned()));
             }
@@ -176,7 +180,7 @@ impl Run<'_> {
 
     fn gate(
         &mut self,
-        step: &Step<'_>,
+        (step, work): (&Step<'_>, &Work<'_>),
         made: &mut Made,
         bound: &Bound,
         mut change: Change,
@@ -217,33 +221,71 @@ impl Run<'_> {
 
         let counts_only =
             written.iter().all(|name| context.model.tables[*name].role == Role::Summary);
-        let gated = match (&made.rows, self.files.intake(&made.table)) {
+        let declared = &context.model.tables[&made.table];
+        let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
+        let changes_rows = operators.any(Operator::changes_table);
+        let several_files = match &made.rows {
+            Rows::Files(files)
+                if matches!(work, Work::Files { .. }) && files.file_names().len() > 1 =>
+            {
+                Some(files.clone())
+            }
+            _ => None,
+        };
+        let can_be_diluted = context.expectations().any(|expected| {
+            expected.tables[0] == made.table && expected.check.expectation().can_be_diluted()
+        });
+        let mut source_files = None;
+        let mut gated = match (&made.rows, self.files.intake(&made.table)) {
             (Rows::Files(files), Some(intake)) => {
                 context.gate_by_file(&gating, files, intake, bound, &mut change)?
             }
-            // A copy for a cluster needs a column, and a count may read none.
             (Rows::Files(files), None)
-                if counts_only && bound.aside.is_empty() && files.is_portable() =>
+                if several_files.is_some()
+                    && can_be_diluted
+                    && (changes_rows || !files.is_portable()) =>
             {
-                self.count(&gating, made, bound)?
+                by_file::gate_apart(&gating, files, bound, &mut change)?
             }
-            _ => {
-                let mut gated = bound.gate.finish(
-                    gating.rows(&mut made.rows, &bound.gate, &bound.input)?,
-                    &gating.sink,
-                )?;
-                if let Rows::Files(files) = &made.rows {
-                    super::by_file::set_aside(
-                        &gating,
-                        bound,
-                        [(None, files)],
-                        &mut gated,
-                        &mut change,
-                    )?;
+            (rows, _) => {
+                // A copy for a cluster needs a column, and a count may read none.
+                let is_portable = matches!(rows, Rows::Files(files) if files.is_portable());
+                let (mut gated, has_bad_batch) =
+                    if counts_only && bound.aside.is_empty() && is_portable {
+                        self.count(&gating, made, bound)?
+                    } else {
+                        finish(
+                            &bound.gate,
+                            gating.rows(&mut made.rows, &bound.gate, &bound.input)?,
+                            &gating,
+                        )?
+                    };
+                if let Some(files) = &several_files {
+                    // The batches of a copy may span several files.
+                    if has_bad_batch || gating.cluster.is_some() && !is_portable {
+                        by_file::assess_apart(&gating, files, bound, &mut gated)?;
+                    }
+                    source_files = can_be_diluted.then(|| ByFile::Source(bound.relation(files)));
                 }
                 gated
             }
         };
+        match (&made.rows, self.files.intake(&made.table)) {
+            (_, Some(intake)) => gated.warnings.extend(intake.warnings.iter().cloned()),
+            (Rows::Files(files), None) => {
+                let apart = declared.bad_record_threshold.is_some();
+                let files = if apart { files.per_file() } else { vec![files.clone()] };
+                let files = files.into_iter().map(|file| (None, file));
+                set_aside::bad_records(&gating, (bound, declared), files, &mut gated, &mut change)?;
+            }
+            _ => {}
+        }
+        gated.warnings.extend(lost_columns(&made.table, bound.input.lost()));
+        if bound.input.schema.fields().len() > context.kept_columns(&made.table).len() {
+            gated
+                .warnings
+                .extend(bound.input.lost().map(|column| gaps::renamed(&made.table, column)));
+        }
         if !bound.gate.is_stopped() {
             self.keep(bound, &written, &change, &transaction)?;
             for (name, committed) in
@@ -251,12 +293,16 @@ impl Run<'_> {
             {
                 self.leave(name, &committed)?;
             }
+            self.relocate(&made.table)?;
+        }
+        if source_files.is_some() {
+            self.provenance.entry(made.table.clone()).or_default().files = source_files;
         }
         Ok(gated)
     }
 
     /// Gates files of which no row is written, decoding only the columns that rules name.
-    fn count(&self, gating: &Gating<'_>, made: &mut Made, bound: &Bound) -> Result<Gated> {
+    fn count(&self, gating: &Gating<'_>, made: &mut Made, bound: &Bound) -> Result<(Gated, bool)> {
         let (context, checks) = (self.context, &self.context.model.tables[&made.table].checks);
         // A column that no rule names may still fit one that names none, once its type is final.
         let mut names =
@@ -268,9 +314,15 @@ impl Run<'_> {
             // Failing rows are shown whole, which is worth a second read.
             let judges_all = gate.verdict_inputs() == bound.gate.verdict_inputs();
             if judges_all && gate.assess(manifest.tally())?.passed() {
-                return gate.finish(manifest, &gating.sink);
+                return finish(&gate, manifest, gating);
             }
         }
-        bound.gate.finish(gating.rows(&mut made.rows, &bound.gate, &bound.input)?, &gating.sink)
+        finish(&bound.gate, gating.rows(&mut made.rows, &bound.gate, &bound.input)?, gating)
     }
+}
+
+/// The result, and whether some batch reached a percent threshold by itself.
+fn finish(gate: &Gate, manifest: Manifest, gating: &Gating<'_>) -> Result<(Gated, bool)> {
+    let has_bad_batch = manifest.has_bad_batch();
+    Ok((gate.finish(manifest, &gating.sink)?, has_bad_batch))
 }

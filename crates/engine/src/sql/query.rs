@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::ControlFlow;
 
 use datafusion::common::TableReference;
@@ -16,6 +17,13 @@ pub(crate) struct Query {
     pub(super) statement: Statement,
     pub(super) declared: Declared,
     references: Vec<TableReference>,
+}
+
+/// Its SQL in one spelling, with no comments.
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.statement.fmt(f)
+    }
 }
 
 impl Query {

@@ -255,17 +255,16 @@ impl<'de> de::Deserializer<'de> for De<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         keys: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
         match self.node.value {
             Value::Map(_) => self.map(self.reader.fields(self.node, keys), visitor),
             _ if self.node.is_null() => self.map([], visitor),
-            // A derived struct would take a list's items for its fields, by position.
-            Value::List(_)
-                if (&visitor as &dyn de::Expected).to_string().starts_with("struct ") =>
-            {
+            // A derived struct would take a list's items for its fields, by position. Only a
+            // classifier, which gives its name in lower case, takes a list: that of its columns.
+            Value::List(_) if !name.starts_with(char::is_lowercase) => {
                 self.placed(Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor)))
             }
             _ => self.deserialize_str(visitor),

@@ -13,6 +13,7 @@ pub(crate) mod values;
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::common::ScalarValue;
+use serde::{Deserialize, Serialize};
 use tablegate_core::{Code, Criticality, Result};
 
 use crate::binder::{Binder, Slot};
@@ -109,11 +110,31 @@ fn judge_offenders(binder: &mut Binder<'_>, offenders: Slot) -> Judge {
     Box::new(move |readings| readings.offenders(offenders, rows))
 }
 
+/// Which rows of an appended table an expectation judges.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowScope {
+    /// All the rows that the table would hold after the run.
+    #[default]
+    AllRows,
+    /// Only the rows that the run adds. Their keys still meet all rows.
+    NewRows,
+}
+
+impl RowScope {
+    fn is_all(&self) -> bool {
+        *self == Self::AllRows
+    }
+}
+
 /// What every expectation takes.
 pub(crate) struct Settings<'a> {
     pub(crate) filter: Option<&'a str>,
     pub(crate) threshold: f64,
     pub(crate) criticality: Criticality,
+    pub(crate) scope: RowScope,
 }
 
 /// Declares an expectation with its own fields and the shared ones. Serde's `flatten` would lose
@@ -137,11 +158,15 @@ macro_rules! rule {
             #[cfg_attr(feature = "schemars", schemars(schema_with = "crate::json_schema::criticality"))]
             #[serde(default)]
             criticality: tablegate_core::Criticality,
+            /// Whether it judges all the rows of an appended table, or only those that a run adds.
+            #[serde(default, skip_serializing_if = "crate::RowScope::is_all")]
+            scope: $crate::RowScope,
         }
 
         impl $name {
             fn of($($field: $type),*) -> Self {
-                Self { $($field,)* filter: None, threshold: 0.0, criticality: Default::default() }
+                let (criticality, scope) = Default::default();
+                Self { $($field,)* filter: None, threshold: 0.0, criticality, scope }
             }
 
             /// Judges only the rows that meet a condition in BigQuery's SQL: a project's `where`.
@@ -165,9 +190,17 @@ macro_rules! rule {
                 self
             }
 
+            /// Sets which rows of an appended table it judges. Only a project knows which are new.
+            #[must_use]
+            pub fn scope(mut self, scope: $crate::RowScope) -> Self {
+                self.scope = scope;
+                self
+            }
+
             pub(crate) fn settings(&self) -> $crate::rules::Settings<'_> {
-                let Self { threshold, criticality, .. } = *self;
-                $crate::rules::Settings { filter: self.filter.as_deref(), threshold, criticality }
+                let Self { threshold, criticality, scope, .. } = *self;
+                let filter = self.filter.as_deref();
+                $crate::rules::Settings { filter, threshold, criticality, scope }
             }
         }
     };

@@ -1,0 +1,114 @@
+//! Expectations on a part of a table: the rows that a run adds, or those of one input file.
+
+use tablegate_core::{Code, ExpectationResult, Result, Status, Warning};
+use tablegate_expectations::{Evaluated, History};
+
+use crate::append::{Content, Segments};
+use crate::model::Expected;
+use crate::plan::Context;
+use crate::sql::{Relation, Session};
+
+/// The name under which a part of a table is read. No table of a project can have it.
+const PART: &str = " ";
+
+/// Where the rows of a table that this run wrote came from.
+#[derive(Default)]
+pub(super) struct Provenance {
+    /// For an appended table, the rows that it had and keeps, and the rows that it gains.
+    pub(super) appended: Option<(Content, Content)>,
+    pub(super) files: Option<ByFile>,
+}
+
+/// The rows that came from each input file.
+pub(super) enum ByFile {
+    /// No data file holds the rows of two input files.
+    Staged(Content, Segments),
+    /// The gate changed nothing, so the input files are the rows.
+    Source(Relation),
+}
+
+impl ByFile {
+    fn parts(&self) -> Vec<(String, Relation)> {
+        match self {
+            Self::Staged(content, segments) => {
+                let parts = content.split(segments).into_iter();
+                parts.map(|(file, rows)| (file.to_owned(), rows.relation())).collect()
+            }
+            Self::Source(Relation { files, columns, schema }) => {
+                let part =
+                    |files| Relation { files, columns: columns.clone(), schema: schema.clone() };
+                files.file_names().into_iter().zip(files.per_file().into_iter().map(part)).collect()
+            }
+        }
+    }
+}
+
+/// One expectation, to be evaluated on parts of its table.
+pub(super) struct OnParts<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) session: &'a Session,
+    pub(super) expected: &'a Expected,
+    /// `None` if the run did not write the table.
+    pub(super) provenance: Option<&'a Provenance>,
+}
+
+impl OnParts<'_> {
+    /// The verdict on the rows that the run adds. Their keys still meet all rows.
+    pub(super) fn new_rows(&self) -> Result<Evaluated> {
+        let whole = self.session.relation(&self.expected.tables[0])?;
+        let Some((earlier, added)) = self.provenance.and_then(|it| it.appended.as_ref()) else {
+            return self.evaluate(Relation::empty(whole.schema));
+        };
+        if !self.expected.check.expectation().compares_rows() || added.rows() == 0 {
+            return self.evaluate(added.relation());
+        }
+        Ok(self.evaluate(whole)?.since(self.evaluate(earlier.relation())?))
+    }
+
+    /// The warning that `whole` passed only because other rows diluted the rejected ones.
+    pub(super) fn dilution(&self, whole: &ExpectationResult) -> Result<Option<Warning>> {
+        let is_tolerated = whole.status == Status::Passed && whole.rejected > Some(0);
+        let can_be_diluted = is_tolerated && self.expected.check.expectation().can_be_diluted();
+        let Some(provenance) = self.provenance.filter(|_| can_be_diluted) else { return Ok(None) };
+        let diluted = |part: &ExpectationResult, rows: &str, help: &str| {
+            let message = format!(
+                "`{}` passes only because of other rows: on {rows} alone it {}{help}",
+                whole.title(),
+                part.verdict()
+            );
+            let warning = Warning::coded(Code::Diluted, message).on_table(&self.expected.tables[0]);
+            (part.status == Status::Failed).then(|| warning.on_rule(whole.title()))
+        };
+        let has_grown =
+            |(earlier, added): &(Content, Content)| earlier.rows().min(added.rows()) > 0;
+        if !whole.new_rows_only && provenance.appended.as_ref().is_some_and(has_grown) {
+            let added = self.new_rows()?.result;
+            let warning = diluted(&added, "the new rows", "; `scope: new_rows` would stop them");
+            if warning.is_some() || added.rejected == Some(0) {
+                return Ok(warning.map(|warning| warning.settled_by("scope")));
+            }
+        }
+        let files = provenance.files.as_ref().map(ByFile::parts).filter(|files| files.len() > 1);
+        for (file, rows) in files.into_iter().flatten() {
+            if let Some(warning) = diluted(&self.evaluate(rows)?.result, &file, "") {
+                return Ok(Some(warning));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A foreign key's target and a condition's subqueries still read the whole table.
+    fn evaluate(&self, rows: Relation) -> Result<Evaluated> {
+        let Self { context, expected, .. } = self;
+        let session = self.session.only(&expected.tables)?;
+        let check = if expected.query.is_some() {
+            session.register(&expected.tables[0], rows)?;
+            context.check(expected, &session)?
+        } else {
+            session.register(PART, rows)?;
+            expected.check.clone().on_rows(PART)
+        };
+        let suite = context.suite(&[check], &session, &History::default())?;
+        Ok(session.block_on(Box::pin(suite.evaluate()))?.remove(0))
+    }
+}
