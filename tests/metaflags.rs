@@ -116,7 +116,8 @@ fn a_masked_value_stays_hidden_in_a_header_a_folder_name_and_a_json_key() {
             said.extend(["junit.xml", "events.jsonl", "report.html"].map(|it| sandbox.read(it)));
             let records = sandbox.files(".tablegate/runs");
             said.extend(records.iter().map(|file| std::fs::read_to_string(file).unwrap()));
-            let leaks: Vec<_> = said.lines().filter(|line| line.contains(MARK)).collect();
+            let leaks: Vec<_> =
+                said.split(['\n', '<', '{']).filter(|it| it.contains(MARK)).take(9).collect();
             assert!(leaks.is_empty(), "{files:?} {rules} {source}\n{leaks:#?}");
         }
     }

@@ -203,7 +203,7 @@ impl FileTable {
         self.body.per_file().into_iter().map(|body| Self { body, ..self.clone() }).collect()
     }
 
-    /// The [name](crate::SourceFile::name) of each file, in order.
+    /// The [name](crate::SourceFile::name) of each file that was opened, in order.
     pub fn file_names(&self) -> Vec<String> {
         self.body.inputs().into_iter().map(|file| file.name().to_owned()).collect()
     }

@@ -85,7 +85,11 @@ impl Warning {
     pub fn rules_not_checked(warnings: &[Self]) -> u64 {
         let unchecked =
             warnings.iter().filter(|it| matches!(it.code, Code::Unchecked | Code::NoHistory));
-        let rules = unchecked.map(|it| (&it.table, it.rule.as_ref().unwrap_or(&it.message)));
+        let (named, others): (Vec<_>, Vec<_>) = unchecked.partition(|it| it.rule.is_some());
+        // An operator with nothing to judge is told of beside the rules that left it nothing.
+        let others = others.into_iter().filter(|it| named.iter().all(|own| own.table != it.table));
+        let rules = named.iter().copied().chain(others);
+        let rules = rules.map(|it| (&it.table, it.rule.as_ref().unwrap_or(&it.message)));
         rules.collect::<BTreeSet<_>>().len() as u64
     }
 }

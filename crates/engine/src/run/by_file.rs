@@ -67,7 +67,9 @@ impl Context<'_> {
             let rows = unfinished.filter(|_| at + 1 == parts.len());
             change.taken.insert(key.to_owned(), arrival.taken(&intake.folder, rows));
             change.replaced.extend(arrival.replaces.clone());
-            whole.extend((arrival.skip == 0).then(|| (Some(key), parts[at].file.clone())));
+            whole.extend(
+                (arrival.skip == 0).then(|| (Some(key), name.to_owned(), parts[at].file.clone())),
+            );
             // Files with a header and no rows are all alike, and repeat nothing.
             if let Some(earlier) = arrival.repeats.as_ref().filter(|_| report.rows_in > 0) {
                 let message = format!(

@@ -15,22 +15,23 @@ use crate::model::{Declared, Role};
 use crate::plan::{Bound, bad_file_schema};
 
 /// Writes the unreadable records of these files, if the source has a table for them, and fails the
-/// table if they are too many. Each file comes with the key that its rows are kept under.
+/// table if they are too many. Each file comes with the key that its rows are kept under, and its
+/// name.
 pub(super) fn bad_records<'a>(
     gating: &Gating<'_>,
     (bound, declared): (&Bound, &Declared<'_>),
-    files: impl IntoIterator<Item = (Option<&'a str>, FileTable)>,
+    files: impl IntoIterator<Item = (Option<&'a str>, String, FileTable)>,
     gated: &mut Gated,
     change: &mut Change,
 ) -> Result<()> {
     let Some(gate) = bound.aside(Role::BadRecords) else { return Ok(()) };
     let (mut manifests, mut by_file) = (Vec::new(), Vec::new());
-    for (key, file) in files {
+    for (key, name, file) in files {
         let manifest = gating.here(gate, file.bad_records())?;
         let bad = manifest.tally().rows_in();
         change.add(gate.table(), key, bad);
         let good = file.statistics().map_or(0, |known| known.rows);
-        by_file.push((file.file_names().concat(), Share { bad, good }));
+        by_file.push((name, Share { bad, good }));
         manifests.push(Ok(manifest));
     }
     let bad = finish(gating, gate, merged(manifests)?, "on_bad_record", gated)?;

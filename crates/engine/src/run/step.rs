@@ -272,10 +272,11 @@ impl Run<'_> {
         };
         match (&made.rows, self.files.intake(&made.table)) {
             (_, Some(intake)) => gated.warnings.extend(intake.warnings.iter().cloned()),
-            (Rows::Files(files), None) => {
+            (Rows::Files(files), None) if bound.aside(Role::BadRecords).is_some() => {
                 let apart = declared.bad_record_threshold.is_some();
-                let files = if apart { files.per_file() } else { vec![files.clone()] };
-                let files = files.into_iter().map(|file| (None, file));
+                let parts = if apart { files.per_file() } else { vec![files.clone()] };
+                let named = files.file_names().into_iter().zip(parts);
+                let files = named.map(|(name, file)| (None, name, file));
                 set_aside::bad_records(&gating, (bound, declared), files, &mut gated, &mut change)?;
             }
             _ => {}
