@@ -193,9 +193,6 @@ pub(super) fn assess_apart(
     gated: &mut Gated,
 ) -> Result<()> {
     let names = files.file_names();
-    if names.len() < 2 || !gated.passed() {
-        return Ok(());
-    }
     let manifests = manifest_of_each(&gating.counting(), files, bound)?;
     let tallies = names.iter().map(String::as_str).zip(manifests.iter().map(Manifest::tally));
     bound.gate.assess_files(&tallies.collect::<Vec<_>>(), gated)

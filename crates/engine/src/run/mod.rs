@@ -11,6 +11,7 @@ mod gaps;
 mod gate;
 mod keep;
 mod keys;
+mod pass;
 mod replay;
 mod scratch;
 mod send;

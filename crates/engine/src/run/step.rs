@@ -3,19 +3,16 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
-use tablegate_classifiers::Classifier;
 use tablegate_connectors::FileTable;
 use tablegate_core::{Error, ErrorKind, Result};
-use tablegate_operators::{DataQuality, Gate, Gated, Manifest, Operator};
+use tablegate_operators::Gated;
 
-use super::dilution::ByFile;
-use super::gate::Gating;
 use super::keep::Change;
 use super::keys::Placed;
-use super::{Run, by_file, gaps, set_aside};
+use super::pass::Pass;
+use super::{Run, gaps};
 use crate::Progress;
 use crate::append::Content;
-use crate::catalog::lost_columns;
 use crate::model::{Role, Step, Work};
 use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
 use crate::relational::Key;
@@ -219,74 +216,9 @@ impl Run<'_> {
         let mut gating = self.gating(&transaction, &written);
         gating.marker = Some(&marker);
 
-        let counts_only =
-            written.iter().all(|name| context.model.tables[*name].role == Role::Summary);
-        let declared = &context.model.tables[&made.table];
-        let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
-        let changes_rows = operators.any(Operator::changes_table);
-        let several_files = match &made.rows {
-            Rows::Files(files)
-                if matches!(work, Work::Files { .. }) && files.file_names().len() > 1 =>
-            {
-                Some(files.clone())
-            }
-            _ => None,
-        };
-        let can_be_diluted = context.expectations().any(|expected| {
-            expected.tables[0] == made.table && expected.check.expectation().can_be_diluted()
-        });
-        let mut source_files = None;
-        let mut gated = match (&made.rows, self.files.intake(&made.table)) {
-            (Rows::Files(files), Some(intake)) => {
-                context.gate_by_file(&gating, files, intake, bound, &mut change)?
-            }
-            (Rows::Files(files), None)
-                if several_files.is_some()
-                    && can_be_diluted
-                    && (changes_rows || !files.is_portable()) =>
-            {
-                by_file::gate_apart(&gating, files, bound, &mut change)?
-            }
-            (rows, _) => {
-                // A copy for a cluster needs a column, and a count may read none.
-                let is_portable = matches!(rows, Rows::Files(files) if files.is_portable());
-                let (mut gated, has_bad_batch) =
-                    if counts_only && bound.aside.is_empty() && is_portable {
-                        self.count(&gating, made, bound)?
-                    } else {
-                        finish(
-                            &bound.gate,
-                            gating.rows(&mut made.rows, &bound.gate, &bound.input)?,
-                            &gating,
-                        )?
-                    };
-                if let Some(files) = &several_files {
-                    // The batches of a copy may span several files.
-                    if has_bad_batch || gating.cluster.is_some() && !is_portable {
-                        by_file::assess_apart(&gating, files, bound, &mut gated)?;
-                    }
-                    source_files = can_be_diluted.then(|| ByFile::Source(bound.relation(files)));
-                }
-                gated
-            }
-        };
-        match (&made.rows, self.files.intake(&made.table)) {
-            (_, Some(intake)) => gated.warnings.extend(intake.warnings.iter().cloned()),
-            (Rows::Files(files), None) if bound.aside(Role::BadRecords).is_some() => {
-                let apart = declared.bad_record_threshold.is_some();
-                let parts = if apart { files.per_file() } else { vec![files.clone()] };
-                let named = files.file_names().into_iter().zip(parts);
-                let files = named.map(|(name, file)| (None, name, file));
-                set_aside::bad_records(&gating, (bound, declared), files, &mut gated, &mut change)?;
-            }
-            _ => {}
-        }
-        gated.warnings.extend(lost_columns(&made.table, bound.input.lost()));
-        if bound.input.schema.fields().len() > context.kept_columns(&made.table).len() {
-            gated
-                .warnings
-                .extend(bound.input.lost().map(|column| gaps::renamed(&made.table, column)));
-        }
+        let reads_source = matches!(work, Work::Files { .. });
+        let pass = Pass { context, gating: &gating, bound, files: &self.files, reads_source };
+        let (gated, source_files) = pass.run(&mut made.rows, &mut change)?;
         if !bound.gate.is_stopped() {
             self.keep(bound, &written, &change, &transaction)?;
             for (name, committed) in
@@ -301,29 +233,4 @@ impl Run<'_> {
         }
         Ok(gated)
     }
-
-    /// Gates files of which no row is written, decoding only the columns that rules name.
-    fn count(&self, gating: &Gating<'_>, made: &mut Made, bound: &Bound) -> Result<(Gated, bool)> {
-        let (context, checks) = (self.context, &self.context.model.tables[&made.table].checks);
-        // A column that no rule names may still fit one that names none, once its type is final.
-        let mut names =
-            checks.iter().flat_map(DataQuality::classifiers).map(Classifier::verdict_names);
-        if !self.files.is_sampled(&made.table) || names.all(|names| names.is_some()) {
-            let input = bound.input.narrowed(&bound.gate.columns_judged());
-            let gate = context.gate(&made.table, input.schema.clone(), self.session)?;
-            let manifest = gating.rows(&mut made.rows, &gate, &input)?;
-            // Failing rows are shown whole, which is worth a second read.
-            let judges_all = gate.verdict_inputs() == bound.gate.verdict_inputs();
-            if judges_all && gate.assess(manifest.tally())?.passed() {
-                return finish(&gate, manifest, gating);
-            }
-        }
-        finish(&bound.gate, gating.rows(&mut made.rows, &bound.gate, &bound.input)?, gating)
-    }
-}
-
-/// The result, and whether some batch reached a percent threshold by itself.
-fn finish(gate: &Gate, manifest: Manifest, gating: &Gating<'_>) -> Result<(Gated, bool)> {
-    let has_bad_batch = manifest.has_bad_batch();
-    Ok((gate.finish(manifest, &gating.sink)?, has_bad_batch))
 }
