@@ -30,7 +30,7 @@ const TIMES: &str = "id,at,clock
 6,2026-01-01T00:30:00+01:00,2026-01-01 00:30:00
 ";
 
-const DAYS: [(&str, &str); 14] = [
+const DAYS: [(&str, &str); 16] = [
     ("CAST(at AS DATE) = DATE '2025-10-26'", "0 1 1 1 0 0"),
     ("at >= DATE '2025-10-26' AND at < DATE '2025-10-27'", "0 1 1 1 0 0"),
     ("at >= '2025-10-26' AND at < '2025-10-27'", "0 1 1 1 0 0"),
@@ -44,6 +44,8 @@ const DAYS: [(&str, &str); 14] = [
     ("to_char(at, '%F') = '2025-10-26'", "0 1 1 1 0 0"),
     ("extract(year FROM at) = 2026", "0 0 0 0 0 1"),
     ("at = clock AND CAST(at AS TIMESTAMP) = clock", "1 1 1 1 1 1"),
+    ("at - clock = at - at AND clock - at = at - at", "1 1 1 1 1 1"),
+    ("INTERVAL '1 day' + at = '2025-10-26 02:30:00'", "1 0 0 0 0 0"),
     ("at = '2025-10-26 02:30:00'", "0 0 1 0 0 0"),
     ("at = '2025-10-26T00:30:00Z'", "0 0 1 0 0 0"),
     ("at + INTERVAL '1 day' = '2025-10-26 02:30:00'", "1 0 0 0 0 0"),
@@ -132,4 +134,19 @@ fn a_literal_meets_a_column_as_in_other_classifiers() {
             ("text > 2", "1 0"),
         ],
     );
+}
+
+#[test]
+fn an_integer_that_overflows_does_not_pass_as_a_small_one() {
+    let sandbox = Sandbox::new(
+        "
+tables:
+  t:
+    source: t.csv
+    classifiers: [satisfies: {name: ok, condition: qty * cents <= 1000}]
+    operators: [filter: {criteria: any_failed}]",
+    );
+    sandbox.write("t.csv", "qty,cents\n2,300\n4294967296,4294967296\n");
+    sandbox.run("run", 0).says(&["could not evaluate 1 row for `ok`"]);
+    assert_eq!(sandbox.rows("SELECT qty FROM t"), "2");
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, DataFusionError};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::sql::sqlparser::ast::Ident;
 use indexmap::IndexSet;
 use tablegate_classifiers::Test;
@@ -82,6 +83,7 @@ impl Condition {
             let planned = simplifier.simplify(expr);
             planned
                 .and_then(|expr| state.create_physical_expr(expr, &schema))
+                .and_then(failing_on_overflow)
                 .map_err(planning_error)
         };
         let guarded = guard(expr.clone(), &schema).map_err(planning_error)?;
@@ -157,6 +159,22 @@ fn of_one_row(plan: &LogicalPlan) -> Result<(Expr, &DFSchema)> {
     }
     Err(Error::project("the condition sees one row, so it takes no aggregate, window or `unnest`")
         .with_help("compute that as a column, in a table with `sql`"))
+}
+
+/// Makes an integer that overflows an error of its row. DataFusion would wrap it round, and a
+/// product that is too large could then pass as a small one.
+fn failing_on_overflow(
+    expr: Arc<dyn PhysicalExpr>,
+) -> Result<Arc<dyn PhysicalExpr>, DataFusionError> {
+    let checked = expr.transform_up(|expr| match expr.downcast_ref::<BinaryExpr>() {
+        Some(binary) if binary.op().is_numerical_operators() => {
+            let checked: Arc<dyn PhysicalExpr> =
+                Arc::new(binary.clone().with_fail_on_overflow(true));
+            Ok(Transformed::yes(checked))
+        }
+        _ => Ok(Transformed::no(expr)),
+    });
+    checked.data()
 }
 
 /// Has each comparison of floats take NaN as null, and `-0.0` as zero.

@@ -30,11 +30,12 @@ pub(super) fn rewrite(expr: &Expr, schema: &DFSchema, zone: &str) -> Option<Expr
     match expr {
         Expr::Cast(Cast { expr, field }) => clocks.cast(expr, field.data_type(), cast),
         Expr::TryCast(TryCast { expr, field }) => clocks.cast(expr, field.data_type(), try_cast),
-        Expr::BinaryExpr(BinaryExpr {
-            left,
-            op: op @ (Operator::Plus | Operator::Minus),
-            right,
-        }) => clocks.add_days(left, *op, right),
+        Expr::BinaryExpr(BinaryExpr { left, op: op @ Operator::Plus, right }) => {
+            clocks.add_days(left, *op, right).or_else(|| clocks.add_days(right, *op, left))
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: op @ Operator::Minus, right }) => {
+            clocks.add_days(left, *op, right).or_else(|| clocks.time_between(left, right))
+        }
         // Without an origin, days are counted from a midnight in UTC.
         Expr::ScalarFunction(call) if call.name() == "date_bin" => {
             let [stride, time] = &call.args[..] else { return None };
@@ -82,6 +83,17 @@ impl Clocks<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A timestamp with no zone is subtracted from an instant, or the reverse, with no cast between.
+    fn time_between(&self, later: &Expr, earlier: &Expr) -> Option<Expr> {
+        let is_clock_time =
+            |it: &Expr| matches!(it.get_type(self.schema), Ok(DataType::Timestamp(_, None)));
+        if self.is_instant(later) && is_clock_time(earlier) {
+            return Some(later.clone() - self.instant(earlier.clone()));
+        }
+        (is_clock_time(later) && self.is_instant(earlier))
+            .then(|| self.instant(later.clone()) - earlier.clone())
     }
 
     /// Months and days are added on the clock, and anything shorter as time that passes.
