@@ -27,5 +27,6 @@ mod streams;
 mod strict;
 mod systems;
 mod terminal;
+mod text_values;
 mod traps;
 mod upkeep;

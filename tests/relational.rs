@@ -191,10 +191,14 @@ fn a_condition_has_the_runs_date_and_zone() {
 fn a_row_that_cannot_be_evaluated_is_null_and_shows_no_masked_value() {
     let rows = "a,b\n6,2\n987654,0\n1,2\n";
     let sandbox = table(rows, &satisfies("b / b + a / b > 1"), HOLD);
-    sandbox.run("run", 0).says(&["could not evaluate 1 row for `ok`", "0, 987654"]);
+    sandbox.run("run --fail-on unchecked", 0);
     assert_eq!(sandbox.rows("SELECT a FROM held"), "987654 1");
 
-    let masked = format!("{HOLD}\n    columns: {{a: {{tags: [PII]}}}}");
+    let lenient = HOLD.replace("any_failed", "{any_failed: {none_is_ok: true}}");
+    let sandbox = table(rows, &satisfies("b / b + a / b > 1"), &lenient);
+    sandbox.run("run", 0).says(&["could not evaluate 1 row for `ok`", "0, 987654"]);
+
+    let masked = format!("{lenient}\n    columns: {{a: {{tags: [PII]}}}}");
     let strict = "{satisfies: {name: ok, condition: b / b + a / b > 1, on_wrong_value: fail}}";
     for (rule, status) in [(satisfies("b / b + a / b > 1").as_str(), 0), (strict, 1)] {
         let ran = table(rows, rule, &masked).run("run --format json", status);

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
+use chrono_tz::Tz;
+use tablegate_core::reading::{Certainty, Notation, Reading, ValueKind};
 use tablegate_core::{Code, Error, Result, VerdictReport};
 
 use crate::dictionary::Dictionaries;
@@ -15,6 +17,7 @@ use crate::family::relational::{Relational, Test};
 use crate::kernel::Kernel;
 use crate::kind::{Kind, value_type};
 use crate::nested::element_type;
+use crate::text::{Needs, TextReader};
 use crate::{Classifier, Column, ColumnPath, Counts, OnProblem, Registry, Verdicts};
 
 /// What a classifier will judge in a table, and what it cannot.
@@ -35,6 +38,8 @@ pub struct Skipped {
     pub column: Option<String>,
     /// The full name that its verdict would have had.
     pub verdict_name: Option<String>,
+    /// The rule in a few words, such as `is_positive amount`.
+    pub rule: String,
     /// What was skipped and why.
     pub message: String,
     /// Whether the classifier asks for the transaction to stop.
@@ -91,7 +96,8 @@ impl Classifier {
                 Ok(path) => paths.push(path),
                 Err(skipped) => {
                     let verdict_name = Some(self.supplied_name(columns));
-                    binding.skipped.push(Skipped { verdict_name, ..skipped });
+                    let rule = self.supplied_label(columns);
+                    binding.skipped.push(Skipped { verdict_name, rule, ..skipped });
                 }
             }
         }
@@ -105,6 +111,7 @@ impl Classifier {
                 is_supplied: true,
                 value_type: DataType::UInt8,
                 caveat: None,
+                reader: None,
                 about: self.about(rule.describe_on(&names)),
                 kernel: Arc::new(Relational::reader()),
                 dictionaries: Dictionaries::default(),
@@ -154,6 +161,7 @@ impl Classifier {
         Skipped {
             message: format!("`{}` did not judge `{column}`: {why}", self.name()),
             verdict_name: None,
+            rule: format!("{} {column}", self.name()),
             column: Some(column.to_owned()),
             fatal: choice == OnProblem::Fail,
         }
@@ -176,13 +184,17 @@ impl Binder<'_> {
         let mut fitting = HashMap::new();
         for (index, field) in self.schema.fields().iter().enumerate() {
             let kind = Kind::of(value_type(field.data_type()));
-            if *fitting.entry(kind).or_insert_with(|| family.fits(kind)) {
-                self.add(&ColumnPath::whole(index, field), &field.name().into())?;
+            let mut fits = |kind| *fitting.entry(kind).or_insert_with(|| family.fits(kind));
+            let reading = reading(field).filter(|it| it.certainty == Certainty::Values);
+            let reading = reading.filter(|it| it.kind.is_some_and(|kind| fits(kind.into())));
+            if reading.is_some() || fits(kind) {
+                self.add(&ColumnPath::whole(index, field), &field.name().into(), reading)?;
             }
         }
         if self.binding.verdicts.is_empty() {
             let message = format!("`{}` judged nothing: no column fits it", self.classifier.name());
-            let skipped = Skipped { column: None, verdict_name: None, message, fatal: false };
+            let rule = self.classifier.name().to_owned();
+            let skipped = Skipped { column: None, verdict_name: None, rule, message, fatal: false };
             self.binding.skipped.push(skipped);
         }
         Ok(())
@@ -194,7 +206,9 @@ impl Binder<'_> {
             Ok(path) => {
                 let field = path.field();
                 column.name.clone_from(field.name());
-                if self.add(&path, &column)? {
+                let is_strict = classifier.shared.on_wrong_type == OnProblem::Fail;
+                let stops = is_strict && matches!(self.kernel(&DataType::Utf8), Ok(None));
+                if self.add(&path, &column, reading(field).filter(|_| !stops))? {
                     return Ok(());
                 }
                 classifier.wrong_type(field)
@@ -207,11 +221,18 @@ impl Binder<'_> {
     }
 
     /// Binds a column, and says whether its type is supported.
-    fn add(&mut self, path: &ColumnPath, column: &Column) -> Result<bool> {
+    fn add(
+        &mut self,
+        path: &ColumnPath,
+        column: &Column,
+        reading: Option<Reading>,
+    ) -> Result<bool> {
         let value_type = value_type(path.data_type());
-        let kernel = self.kernel(value_type).map_err(|error| {
-            error.context(format_args!("`{}` on `{}`", self.classifier.name(), column.name))
-        })?;
+        let rule = self.classifier.name();
+        let blame = |error: Error| error.context(format_args!("`{rule}` on `{}`", column.name));
+        let reader = reading.map(|it| self.reader(it)).transpose().map_err(blame)?.flatten();
+        let kernel =
+            self.kernel(reader.as_ref().map_or(value_type, |it| &it.target)).map_err(blame)?;
         let Some(kernel) = kernel else { return Ok(false) };
         self.binding.verdicts.push(BoundVerdict {
             name: self.classifier.verdict_name(column),
@@ -220,15 +241,36 @@ impl Binder<'_> {
             is_supplied: false,
             column_name: column.name.clone(),
             value_type: value_type.clone(),
-            caveat: kernel.caveat.as_ref().map(|why| {
-                let rule = self.classifier.name();
-                format!("`{rule}` can evaluate no cell of `{}`: {why}", column.name)
-            }),
+            caveat: kernel
+                .caveat
+                .as_ref()
+                .map(|why| format!("`{rule}` can evaluate no cell of `{}`: {why}", column.name)),
             about: Arc::clone(&self.about),
+            reader,
             kernel,
             dictionaries: Dictionaries::default(),
         });
         Ok(true)
+    }
+
+    /// How the rule gets the values that a text column spells, or `None` if it has no use for them.
+    fn reader(&mut self, reading: Reading) -> Result<Option<TextReader>> {
+        let family = self.classifier.rule.family();
+        for kind in reading.kind.map_or(ValueKind::ALL.to_vec(), |kind| vec![kind]) {
+            let needs = match family.needs(kind.into(), reading.certainty) {
+                Some(needs) => needs,
+                None if matches!(self.kernel(&DataType::Utf8), Ok(None)) => Needs::Values,
+                None => continue,
+            };
+            for target in needs.types(kind) {
+                if self.kernel(&target)?.is_some() {
+                    let (notation, zone) =
+                        (reading.notation, self.registry.time_zone().unwrap_or(Tz::UTC));
+                    return Ok(Some(TextReader { kind, needs, target, notation, zone }));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn kernel(&mut self, value_type: &DataType) -> Result<Option<Arc<Kernel>>> {
@@ -241,6 +283,11 @@ impl Binder<'_> {
         self.kernels.insert(value_type.clone(), kernel.clone());
         Ok(kernel)
     }
+}
+
+/// What a column of text holds, if its source has told.
+fn reading(field: &Field) -> Option<Reading> {
+    Reading::of(field.metadata()).filter(|_| value_type(field.data_type()).is_string())
 }
 
 /// What the verdicts of one classifier have in common.
@@ -264,6 +311,7 @@ pub struct BoundVerdict {
     value_type: DataType,
     caveat: Option<String>,
     about: Arc<About>,
+    reader: Option<TextReader>,
     kernel: Arc<Kernel>,
     dictionaries: Dictionaries,
 }
@@ -306,6 +354,12 @@ impl BoundVerdict {
         &self.about.classifier
     }
 
+    /// The rule in a few words, as warnings name it: `is_positive amount`.
+    pub fn rule(&self) -> String {
+        let subject = if self.is_supplied { self.bare_name() } else { self.column_name() };
+        format!("{} {subject}", self.classifier())
+    }
+
     /// The classifier's settings in a few words, such as `0..10000`. They may be empty.
     pub fn settings(&self) -> &str {
         &self.about.settings
@@ -336,15 +390,34 @@ impl BoundVerdict {
     ///
     /// A rule on `items[].qty` takes the array of `items`, and gives one verdict for each row.
     pub fn judge(&self, array: &dyn Array) -> Result<Verdicts> {
-        let Some(path) = &self.path else { return self.judge_values(array) };
-        let inside = path.values(array)?;
-        Ok(inside.per_row(self.judge_values(inside.values())?))
+        self.judge_by(array, None)
     }
 
-    fn judge_values(&self, array: &dyn Array) -> Result<Verdicts> {
+    /// As [`judge`](Self::judge), for a column of a batch. The files of one source may write their
+    /// numbers and dates differently, and a batch's field tells how its own file does.
+    pub fn judge_field(&self, field: &Field, array: &dyn Array) -> Result<Verdicts> {
+        let own = self.reader.as_ref().and_then(|reader| {
+            reading(field)
+                .filter(|it| it.kind == Some(reader.kind) && it.notation != Notation::Open)
+        });
+        self.judge_by(array, own.map(|it| it.notation).as_ref())
+    }
+
+    fn judge_by(&self, array: &dyn Array, notation: Option<&Notation>) -> Result<Verdicts> {
+        let Some(path) = &self.path else { return self.judge_values(array, notation) };
+        let inside = path.values(array)?;
+        Ok(inside.per_row(self.judge_values(inside.values(), None)?))
+    }
+
+    fn judge_values(&self, array: &dyn Array, notation: Option<&Notation>) -> Result<Verdicts> {
         let (bound, found) = (&self.value_type, value_type(array.data_type()));
         let verdicts = if bound.equals_datatype(found) || (bound.is_string() && found.is_string()) {
-            self.judge_layout(array)
+            match &self.reader {
+                Some(reader) => {
+                    reader.judge(array, notation.unwrap_or(&reader.notation), &self.kernel)
+                }
+                None => self.judge_layout(array),
+            }
         } else {
             Err(Error::compute(format!("the rule was bound to {bound}, but a batch holds {found}")))
         };

@@ -160,6 +160,11 @@ impl Classifier {
         self.verdict_name(&Column { name: columns.join("_"), verdict })
     }
 
+    /// What warnings call the rule that gives that verdict.
+    pub(crate) fn supplied_label(&self, columns: &[&str]) -> String {
+        format!("{} {}", self.name(), &self.supplied_name(columns)[self.prefix().len()..])
+    }
+
     pub(crate) fn blame(&self, error: Error) -> Error {
         error.context(format_args!("`{}`", self.name()))
     }

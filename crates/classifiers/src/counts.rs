@@ -37,7 +37,8 @@ impl Counts {
                 self.nans += count(bitmaps.nans.as_ref());
                 self.wrong_values += count(bitmaps.wrong.as_ref());
             }
-            Form::Bins(codes) => {
+            Form::Bins(codes, wrong) => {
+                self.wrong_values += wrong.as_ref().map_or(0, |rows| rows.count_set_bits() as u64);
                 let mut tally = [0_u64; 256];
                 codes.iter().for_each(|&code| tally[usize::from(code)] += 1);
                 self.nulls += tally[usize::from(NULL)];

@@ -83,7 +83,7 @@ impl Judged {
     fn new(entries: ArrayData, verdicts: &Verdicts) -> Self {
         let codes = verdicts.coded(WRONG);
         let shape = match (&verdicts.0, codes.first()) {
-            (Form::Bins(_), _) => Shape::Bins,
+            (Form::Bins(..), _) => Shape::Bins,
             (_, Some(&first)) if codes.iter().all(|&code| code == first) => Shape::Uniform(first),
             _ => {
                 Shape::Mixed([NULL, NAN, WRONG].into_iter().filter(|c| codes.contains(c)).collect())

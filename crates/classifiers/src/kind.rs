@@ -1,6 +1,7 @@
 //! Kinds of columns and of literals, and what a literal means to a column of each kind.
 
 use arrow::datatypes::DataType;
+use tablegate_core::reading::ValueKind;
 use tablegate_core::{Literal, Number};
 
 use crate::Registry;
@@ -48,6 +49,16 @@ impl Kind {
             },
         });
         kinds.reduce(|a, b| if a == b { a } else { Self::Text }).unwrap_or(Self::Null)
+    }
+}
+
+impl From<ValueKind> for Kind {
+    fn from(kind: ValueKind) -> Self {
+        match kind {
+            ValueKind::Number => Self::Number,
+            ValueKind::Date => Self::Moment,
+            ValueKind::Boolean => Self::Boolean,
+        }
     }
 }
 

@@ -43,6 +43,7 @@ mod path;
 mod registry;
 mod scale;
 mod syntax;
+mod text;
 mod verdicts;
 
 pub use arrow;

@@ -2,7 +2,7 @@
 
 use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, TimeUnit};
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, ToPrimitive};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Timelike};
 
 /// An ISO date, with or without a time and a zone. A date alone is its midnight.
@@ -64,6 +64,16 @@ impl Moment {
 
     fn seconds(&self, whole: NaiveDateTime) -> BigDecimal {
         BigDecimal::from(whole.and_utc().timestamp()) + &self.fraction
+    }
+}
+
+/// Microseconds since 1970 on the clocks of `zone`, for a cell in ISO 8601.
+pub(crate) fn local_micros(cell: &str, zone: chrono_tz::Tz) -> Option<i64> {
+    match cell.parse::<NaiveDate>() {
+        Ok(day) if cell.len() == "0000-00-00".len() => {
+            Some(day.and_time(NaiveTime::MIN).and_utc().timestamp_micros())
+        }
+        _ => (Moment::parse(cell)?.wall_clock(zone)? * BigDecimal::from(1_000_000)).to_i64(),
     }
 }
 

@@ -16,7 +16,8 @@ pub struct Verdicts(pub(crate) Form);
 #[derive(Debug, Clone)]
 pub(crate) enum Form {
     Boolean(Bitmaps),
-    Bins(ScalarBuffer<u8>),
+    /// The codes, and which of their nulls could not be evaluated.
+    Bins(ScalarBuffer<u8>, Option<BooleanBuffer>),
 }
 
 /// No row is in two of `pass`, `nulls` and `nans`; `wrong` lies within `nulls`. A bitmap with no
@@ -34,7 +35,7 @@ impl Verdicts {
     pub fn len(&self) -> usize {
         match &self.0 {
             Form::Boolean(bitmaps) => bitmaps.pass.len(),
-            Form::Bins(codes) => codes.len(),
+            Form::Bins(codes, _) => codes.len(),
         }
     }
 
@@ -64,7 +65,7 @@ impl Verdicts {
     pub fn codes_at(&self, rows: &[u32]) -> UInt8Array {
         let rows = rows.iter().map(|&row| row as usize);
         match &self.0 {
-            Form::Bins(codes) => UInt8Array::from_iter_values(rows.map(|row| codes[row])),
+            Form::Bins(codes, _) => UInt8Array::from_iter_values(rows.map(|row| codes[row])),
             Form::Boolean(Bitmaps { pass, nulls, nans, .. }) => {
                 UInt8Array::from_iter_values(rows.map(|row| match (nulls, nans) {
                     (Some(nulls), _) if nulls.value(row) => NULL,
@@ -79,7 +80,7 @@ impl Verdicts {
     pub fn wrong_values(&self) -> Option<&BooleanBuffer> {
         match &self.0 {
             Form::Boolean(bitmaps) => bitmaps.wrong.as_ref(),
-            Form::Bins(_) => None,
+            Form::Bins(_, wrong) => wrong.as_ref(),
         }
     }
 
@@ -93,7 +94,7 @@ impl Verdicts {
     }
 
     pub(crate) fn bins(codes: Vec<u8>) -> Self {
-        Self(Form::Bins(codes.into()))
+        Self(Form::Bins(codes.into(), None))
     }
 
     /// One boolean verdict for all rows.
@@ -125,6 +126,16 @@ impl Verdicts {
         })
     }
 
+    /// Says that these rows, which the kernel was given as nulls, could not be evaluated.
+    pub(crate) fn mark_wrong(self, rows: BooleanBuffer) -> Self {
+        match self.0 {
+            Form::Bins(codes, _) => {
+                Self(Form::Bins(codes, Some(rows).filter(BooleanBuffer::has_true)))
+            }
+            boolean @ Form::Boolean(_) => Self(boolean).mark(WRONG, Some(rows)),
+        }
+    }
+
     pub(crate) fn decide_nulls(self, pass: bool) -> Self {
         let Form::Boolean(Bitmaps { nulls: Some(nulls), wrong, .. }) = &self.0 else { return self };
         let rows = wrong.as_ref().map_or_else(|| nulls.clone(), |wrong| without(nulls, wrong));
@@ -145,7 +156,7 @@ impl Verdicts {
     /// A code for each row, with `wrong_code` for the cells that could not be evaluated.
     pub(crate) fn coded(&self, wrong_code: u8) -> ScalarBuffer<u8> {
         let Bitmaps { pass, nulls, nans, wrong } = match &self.0 {
-            Form::Bins(codes) => return codes.clone(),
+            Form::Bins(codes, _) => return codes.clone(),
             Form::Boolean(bitmaps) => bitmaps,
         };
         let mut codes = Vec::with_capacity(pass.len() + 64);

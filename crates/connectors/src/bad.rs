@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use crate::file::InputFile;
 use crate::scan;
@@ -49,9 +49,13 @@ pub(crate) fn misfit(column: &str, expected: &DataType, cell: &str) -> Error {
             .with_detail(quoted(cell));
     let cell = cell.trim().as_bytes();
     if expected.is_temporal() && crate::spelling::is_local_date(cell) {
-        error.with_help("set `date_format` to say how dates are written, such as `%d/%m/%Y`")
+        error
+            .with_help("set `date_format` to say how dates are written, such as `%d/%m/%Y`")
+            .with_code(Code::DoubtfulInput)
     } else if expected.is_numeric() && cell.contains(&b',') {
-        error.with_help("set `decimal` to `comma` or `point` to say what a comma means")
+        error
+            .with_help("set `decimal` to `comma` or `point` to say what a comma means")
+            .with_code(Code::DoubtfulInput)
     } else {
         error
     }

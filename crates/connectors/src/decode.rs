@@ -51,7 +51,9 @@ pub(crate) fn decode<'a>(
         DataType::Utf8 => Arc::new(text(cells)?),
         DataType::Utf8View => Arc::new(StringViewArray::from(&text(cells)?)),
         DataType::Boolean => {
-            let (values, nulls) = parse_all(cells, values::boolean)?;
+            let (values, nulls) = parse_all(cells, |cell| {
+                values::boolean(cell).or_else(|| values::flag(cell).filter(|_| declared))
+            })?;
             Arc::new(BooleanArray::new(
                 BooleanBuffer::collect_bool(values.len(), |at| values[at]),
                 nulls,
@@ -127,7 +129,7 @@ fn not_code(cell: &[u8]) -> Option<&[u8]> {
 }
 
 fn any_integer<N: TryFrom<i128>>(cell: &[u8]) -> Option<N> {
-    let long = || std::str::from_utf8(cell).ok()?.parse().ok();
+    let long = || std::str::from_utf8(values::without_zero_fraction(cell)).ok()?.parse().ok();
     values::integer(cell).map(i128::from).or_else(long)?.try_into().ok()
 }
 

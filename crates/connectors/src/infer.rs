@@ -6,9 +6,10 @@
 use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Code, Warning};
+use tablegate_core::Warning;
 
 use crate::spelling::{is_local_date, is_marked_number};
+use crate::text_column::{AMBIGUOUS_DATES, AMBIGUOUS_NUMBERS, text_warning};
 use crate::types::{UTC, type_name};
 use crate::values::{self, MAX_FLOAT_INTEGER, Moment, Numeral};
 
@@ -226,29 +227,21 @@ impl Evidence {
     /// list, so naming it gives away nothing from the table.
     pub(crate) fn warning(&self, name: &str) -> Option<Warning> {
         let otherwise = self.type_without_markers();
-        let cause = if otherwise != self.data_type() {
+        if otherwise != self.data_type() {
             let seen = MARKERS.iter().enumerate().filter(|(bit, _)| self.markers >> bit & 1 == 1);
             let markers: Vec<_> = seen.map(|(_, marker)| *marker).collect();
-            format!(
+            let cause = format!(
                 "only because of `{}`; if that means null, set `null_values: ['{}']` to read it as {}",
                 markers.join("` and `"),
                 markers.join("', '"),
                 type_name(&otherwise),
-            )
-        } else if !self.is_misspelt() {
-            return None;
-        } else if self.may_be_number() {
-            "because it is ambiguous whether its commas and points mark decimals or thousands; set \
-             `decimal` to `comma` or `point`, or declare it as STRING"
-                .to_owned()
-        } else {
-            "because its dates are not ISO 8601, and the order of day and month can be ambiguous; set \
-             `date_format` to fit them all, such as `%d/%m/%Y` or `%m/%d/%Y`, or declare it as STRING".to_owned()
-        };
-        Some(
-            Warning::coded(Code::DoubtfulInput, format!("`{name}` is text {cause}"))
-                .on_column(name),
-        )
+            );
+            return Some(text_warning(name, &cause, "null_values"));
+        }
+        self.is_misspelt().then(|| match self.may_be_number() {
+            true => text_warning(name, AMBIGUOUS_NUMBERS, "decimal"),
+            false => text_warning(name, AMBIGUOUS_DATES, "date_format"),
+        })
     }
 }
 

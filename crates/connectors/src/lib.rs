@@ -9,6 +9,7 @@
 //! [settle](FileTable::settle) it and start over.
 
 mod bad;
+mod census;
 mod columns;
 mod csv;
 mod decode;
@@ -36,6 +37,7 @@ mod spelling;
 mod system;
 mod table;
 mod text;
+mod text_column;
 mod types;
 mod values;
 mod xlsx;

@@ -12,6 +12,7 @@ use crate::extras::Extras;
 use crate::file::InputFile;
 use crate::scan::{Scan, ScanOptions};
 use crate::table::Body;
+use crate::text_column::with_readings;
 
 /// Some rows of a table, with all that was learnt of their files. This is not a stable interface,
 /// and only the version that serialised it can read it.
@@ -23,9 +24,12 @@ pub struct Portion {
 }
 
 impl Portion {
-    /// Its rows, as a scan of one partition.
+    /// Its rows, as a scan of one partition. The fields of a batch tell the notation of its own file.
     pub fn scan(&self) -> Result<Scan> {
-        self.extras.scan(self.body.schema(), &self.options, |options| self.body.scan(options))
+        let body = self.body.clone();
+        let scan = self.extras.scan(body.schema(), &self.options, |options| body.scan(options))?;
+        let schema = scan.schema();
+        Ok(scan.map(schema, move |file, batch| with_readings(batch, &body.readings_in(file))))
     }
 
     /// The same rows in another shape. It has `_line` only if it was split with that column.

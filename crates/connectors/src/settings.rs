@@ -9,6 +9,7 @@ use tablegate_core::{Error, Result};
 use crate::format::Format;
 use crate::on_bad::{OnBadFile, OnBadRecord};
 use crate::spelling::{DateFormat, Mark};
+use crate::text_column::Hints;
 
 /// What becomes of a file that was appended to a table, and has changed since.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +87,8 @@ pub(crate) struct Settings {
     /// A path that came from a folder's listing, in which no character is special.
     #[serde(skip)]
     pub(crate) found: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) hints: Hints,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -102,6 +105,7 @@ pub(crate) struct Options {
     pub(crate) skip_rows: Option<u64>,
     pub(crate) decimal: Option<Mark>,
     pub(crate) date_format: Option<DateFormat>,
+    pub(crate) hints: Hints,
     /// Whether bad records are set aside.
     pub(crate) is_lenient: bool,
 }
@@ -117,6 +121,7 @@ impl Settings {
             skip_rows: self.skip_rows,
             decimal: parsed("decimal", &self.decimal, Mark::parse, &mut errors),
             date_format: parsed("date_format", &self.date_format, DateFormat::parse, &mut errors),
+            hints: self.hints.clone(),
             is_lenient: self.on_bad_record.to_table.is_some(),
         };
         if let Some(threshold) = self.on_bad_record.threshold {

@@ -151,6 +151,16 @@ impl FileSource {
         self
     }
 
+    /// Tells the reader of text which columns must stay text though they are not declared, and
+    /// which ones a rule compares with dates. The names are folded.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_hints(mut self, text: Vec<String>, dates: Vec<String>) -> Self {
+        (self.0.hints.text, self.0.hints.dates) =
+            (text.into_iter().collect(), dates.into_iter().collect());
+        self
+    }
+
     /// The path as it was written.
     pub fn path(&self) -> &str {
         &self.0.path

@@ -2,58 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use chrono::format::{Item, Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike};
+use tablegate_core::reading::Notation;
+pub(crate) use tablegate_core::reading::{DateFormat, Mark};
 
 use crate::decode::{Cells, Origin, decode};
-
-/// What comes before a number's fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Mark {
-    Point,
-    Comma,
-}
-
-impl Mark {
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        match text {
-            "." | "point" => Ok(Self::Point),
-            "," | "comma" => Ok(Self::Comma),
-            _ => Err("`point` or `comma`, or that character"),
-        }
-    }
-
-    /// The number with a point and no thousands separators, if it is one that has this mark.
-    pub(crate) fn plain(self, cell: &[u8]) -> Option<Vec<u8>> {
-        let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let cell = std::str::from_utf8(cell).ok()?;
-        let unsigned = cell.strip_prefix(['-', '+', '−']).unwrap_or(cell);
-        let sign = cell[..cell.len() - unsigned.len()].replace('−', "-");
-        let (digits, exponent) =
-            unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-        let (whole, fraction) =
-            digits.split_once(mark).map_or((digits, None), |(a, b)| (a, Some(b)));
-        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-        let separator =
-            whole.chars().find(|c| [other, ' ', '\u{a0}', '\u{202f}', '\'', '’'].contains(c));
-        let is_sound = separator.map_or(is_digits(whole), |separator| {
-            let mut groups = whole.split(separator);
-            groups.next().is_some_and(|it| is_digits(it) && it.len() <= 3 && !it.starts_with('0'))
-                && groups.all(|group| is_digits(group) && group.len() == 3)
-        });
-        let has_sound_exponent =
-            exponent.get(1..).is_none_or(|it| is_digits(it.strip_prefix(['-', '+']).unwrap_or(it)));
-        (is_sound && fraction.is_none_or(is_digits) && has_sound_exponent).then(|| {
-            let fraction = fraction.into_iter().flat_map(|it| ".".bytes().chain(it.bytes()));
-            let whole = whole.bytes().filter(u8::is_ascii_digit);
-            sign.bytes().chain(whole).chain(fraction).chain(exponent.bytes()).collect()
-        })
-    }
-}
 
 /// Whether a cell is a number by either mark, and not just digits and spaces as a code may be.
 pub(crate) fn is_marked_number(cell: &[u8]) -> bool {
@@ -85,67 +40,10 @@ pub(crate) fn is_local_date(cell: &[u8]) -> bool {
             || is_numeric && separator != b'-' && is_year(a) && is_day(b) && is_day(c))
 }
 
-/// A `strftime` pattern that holds a whole date.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(crate) struct DateFormat {
-    items: Arc<[Item<'static>]>,
-    pattern: Arc<str>,
-}
-
-impl TryFrom<String> for DateFormat {
-    type Error = &'static str;
-
-    fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        Self::parse(&pattern)
-    }
-}
-
-impl From<DateFormat> for String {
-    fn from(format: DateFormat) -> Self {
-        format.pattern.to_string()
-    }
-}
-
-impl DateFormat {
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        const WANTED: &str = "a pattern with a day, a month and a year, such as `%d/%m/%Y`";
-        const LETTERS: [(&str, &str); 5] =
-            [("YYYY", "%Y"), ("YY", "%y"), ("MMM", "%b"), ("MM", "%m"), ("DD", "%d")];
-        let pattern = match text.contains('%') {
-            true => text.to_owned(),
-            false => {
-                LETTERS.iter().fold(text.to_uppercase(), |it, (from, to)| it.replace(from, to))
-            }
-        };
-        let items = StrftimeItems::new(&pattern).parse_to_owned().map_err(|_| WANTED)?;
-        let format = Self { items: items.into(), pattern: pattern.into() };
-        let mut example = String::new();
-        let written =
-            DateTime::UNIX_EPOCH.format_with_items(format.items.iter()).write_to(&mut example);
-        written.ok().and(format.plain(example.as_bytes())).map(|_| format).ok_or(WANTED)
-    }
-
-    /// The cell in ISO 8601. A pattern for a date alone also takes a time of day after it.
-    pub(crate) fn plain(&self, cell: &[u8]) -> Option<Vec<u8>> {
-        let mut parsed = Parsed::new();
-        let cell = std::str::from_utf8(cell).ok()?;
-        let rest =
-            chrono::format::parse_and_remainder(&mut parsed, cell, self.items.iter()).ok()?;
-        // `%Y` would take the 25 of `03/04/25` for a year of the first century.
-        let date = parsed.to_naive_date().ok().filter(|date| date.year() >= 1000)?;
-        let plain = match (parsed.hour_mod_12(), rest.strip_prefix([' ', 'T'])) {
-            (None, Some(time)) if time.find(':') == Some(1) => format!("{date} 0{time}"),
-            (None, Some(time)) => format!("{date} {time}"),
-            _ if !rest.is_empty() => return None,
-            (None, None) => date.to_string(),
-            (Some(_), _) => {
-                let offset = parsed.to_fixed_offset().map(|offset| offset.to_string());
-                format!("{date} {}{}", parsed.to_naive_time().ok()?, offset.unwrap_or_default())
-            }
-        };
-        crate::values::Moment::timestamp(plain.as_bytes()).map(|_| plain.into_bytes())
-    }
+/// The cell as `respell` writes it, if that is a valid date or time in ISO 8601.
+pub(crate) fn iso_date(cell: &[u8], respell: impl Fn(&str) -> Option<String>) -> Option<Vec<u8>> {
+    let plain = respell(std::str::from_utf8(cell).ok()?)?.into_bytes();
+    crate::values::Moment::timestamp(&plain).map(|_| plain)
 }
 
 /// How one column of one file spells its values.
@@ -154,7 +52,7 @@ pub(crate) enum Spelling {
     #[default]
     Plain,
     Number(Mark),
-    Date(DateFormat),
+    Date(Notation),
 }
 
 impl Spelling {
@@ -162,7 +60,7 @@ impl Spelling {
     pub(crate) fn plain<'a>(&self, cell: &'a [u8]) -> Cow<'a, [u8]> {
         let plain = match self {
             Self::Plain => None,
-            Self::Date(format) => format.plain(cell),
+            Self::Date(notation) => iso_date(cell, |cell| notation.date(cell)),
             // Among decimal commas, `1.5` must not pass for a number.
             Self::Number(Mark::Comma) if cell.contains(&b'.') => {
                 Mark::Comma.plain(cell).or_else(|| {

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
+use tablegate_core::reading::Reading;
 use tablegate_core::{Result, Warning};
 
 use crate::csv::CsvTable;
@@ -72,6 +73,15 @@ impl Body {
             Self::Json(table) => each(table.split(options)?, Self::Json),
             Self::Parquet(table) => each(table.split(options)?, Self::Parquet),
         })
+    }
+
+    /// The text columns that one file writes in a notation of its own, with their readings there.
+    pub(crate) fn readings_in(&self, file: usize) -> Vec<(&str, Reading)> {
+        match self {
+            Self::Csv(table) => table.readings_in(file).collect(),
+            Self::Json(table) => table.readings_in(file).collect(),
+            Self::Parquet(_) => Vec::new(),
+        }
     }
 
     pub(crate) fn is_portable(&self) -> bool {

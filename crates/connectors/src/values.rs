@@ -21,6 +21,26 @@ pub(crate) fn boolean(cell: &[u8]) -> Option<bool> {
     (starts_well & (ending == expected)).then_some(is_true)
 }
 
+/// A boolean as Postgres writes it. Only a declared type makes it one.
+pub(crate) fn flag(cell: &[u8]) -> Option<bool> {
+    match cell {
+        b"t" | b"T" => Some(true),
+        b"f" | b"F" => Some(false),
+        _ => None,
+    }
+}
+
+/// `7.0` as `7`, since pandas writes a column of integers so once it has a null. `7.000` stays as
+/// it is, because it may be seven thousand.
+pub(crate) fn without_zero_fraction(cell: &[u8]) -> &[u8] {
+    let Some(point) = cell.iter().position(|&byte| byte == b'.') else { return cell };
+    let (whole, zeros) = (&cell[..point], &cell[point + 1..]);
+    let may_be_thousands =
+        zeros.len() == 3 && matches!(signed(whole).1, [b'1'..=b'9', rest @ ..] if rest.len() < 3);
+    let is_whole = !zeros.is_empty() && zeros.iter().all(|&byte| byte == b'0');
+    if is_whole && !may_be_thousands { whole } else { cell }
+}
+
 /// The value of 1 to 8 digits.
 #[inline]
 fn short_digits(digits: &[u8]) -> Option<u64> {

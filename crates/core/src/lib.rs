@@ -7,6 +7,8 @@ mod literal;
 mod mode;
 pub mod names;
 mod number;
+#[doc(hidden)]
+pub mod reading;
 mod results;
 mod strictness;
 mod threshold;

@@ -3,6 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_classifiers::ColumnPath;
+use tablegate_core::reading::Reading;
 use tablegate_core::{Code, Error, ExpectationResult, Result};
 
 use crate::bigquery::{Kind, Scope, Typed, check_comparisons, parse, unpacked};
@@ -23,6 +24,8 @@ pub(crate) struct Operand {
     pub(crate) columns: Vec<String>,
     /// Whether it is each element of a list. Its SQL then calls `unnest`.
     pub(crate) has_elements: bool,
+    /// What a column of text holds, if its source has told.
+    pub(crate) reading: Option<Reading>,
 }
 
 impl Operand {
@@ -46,6 +49,7 @@ impl Operand {
                 label: text.to_owned(),
                 columns: scope.columns,
                 has_elements: false,
+                reading: None,
             }),
             Err(error) if is_call || !scope.columns.is_empty() => Err(about(error, text)),
             _ => Err(missing),
@@ -66,6 +70,7 @@ impl Operand {
             label: path.name().to_owned(),
             columns: vec![path.column().name().clone()],
             has_elements: path.has_elements(),
+            reading: Reading::of(path.field().metadata()),
         };
         operand.cast(&plain)
     }

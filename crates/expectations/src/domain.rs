@@ -6,6 +6,7 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use tablegate_core::reading::{Certainty, ValueKind};
 use tablegate_core::{Error, Literal, Number, Result};
 
 use crate::bigquery::dates::{Written, from_local, read_time};
@@ -57,15 +58,44 @@ fn is_member_of_text(column: &Operand, values: &[&Literal], calendar: &Calendar)
         _ => is_in(&column.sql, &texts),
     };
     if numbers.is_empty() {
-        return Ok(spelled);
+        let values: Vec<_> = values.iter().copied().cloned().collect();
+        let read =
+            as_values(column, calendar).and_then(|it| is_member(&it, &values, calendar).ok());
+        return Ok(read
+            .into_iter()
+            .fold(spelled, |spelled, read| format!("({spelled} OR ({read} IS TRUE))")));
     }
     Ok(format!("({spelled} OR ({} IS TRUE))", is_member(&as_number(column), &numbers, calendar)?))
 }
 
 /// Null where the text is not a number.
 fn as_number(column: &Operand) -> Operand {
-    let sql = library::CAST.sql(true, &[&column.sql], &["BIGNUMERIC(76, 38)", "UTC"]);
+    let text = plain(column, ValueKind::Number);
+    let sql = library::CAST.sql(true, &[&text], &["BIGNUMERIC(76, 38)", "UTC"]);
     column.clone().with(sql, Kind::Numeric)
+}
+
+/// The values of a column that is text only because of some odd cells, or of its notation. They
+/// are null at the odd cells.
+fn as_values(column: &Operand, calendar: &Calendar) -> Option<Operand> {
+    let reading = column.reading.as_ref()?;
+    let (name, kind) = match (reading.kind?, reading.certainty) {
+        (ValueKind::Number, Certainty::Values) => return Some(as_number(column)),
+        (ValueKind::Number, _) => return None,
+        (ValueKind::Date, _) => ("TIMESTAMP", Kind::Timestamp),
+        (ValueKind::Boolean, _) => ("BOOL", Kind::Bool),
+    };
+    let sql =
+        library::CAST.sql(true, &[&plain(column, reading.kind?)], &[name, calendar.zone.name()]);
+    Some(column.clone().with(sql, kind))
+}
+
+/// The column's text, with its values of this kind in plain notation.
+fn plain(column: &Operand, kind: ValueKind) -> String {
+    match column.reading.as_ref().filter(|reading| reading.kind == Some(kind)) {
+        Some(reading) => library::PLAIN.sql(true, &[&column.sql], &[&reading.to_string()]),
+        None => column.sql.clone(),
+    }
 }
 
 /// A condition that holds for the values outside the bounds; `None` if those are in the wrong order.
@@ -77,16 +107,22 @@ pub(crate) fn is_outside(
 ) -> Result<Option<String>> {
     let outside =
         |low: String, high: String| format!("({} NOT BETWEEN {low} AND {high})", column.sql);
+    let or_unread =
+        |outside: String| format!("({} IS NOT NULL AND ({outside} IS NOT FALSE))", column.sql);
     let no_order =
         |bound: &Literal| Error::project("NaN cannot be a bound").about(bound.to_string());
     let (from, to) = (low.to_string(), high.to_string());
     Ok(match (column.kind(), low, high) {
         (Kind::Text, Literal::Number(_), _) | (Kind::Text, _, Literal::Number(_)) => {
-            let numbers = is_outside(&as_number(column), low, high, calendar)?;
-            numbers
-                .map(|outside| format!("({} IS NOT NULL AND ({outside} IS NOT FALSE))", column.sql))
+            is_outside(&as_number(column), low, high, calendar)?.map(or_unread)
         }
-        (Kind::Text, ..) => (from <= to).then(|| outside(sql::text(&from), sql::text(&to))),
+        (Kind::Text, ..) => {
+            match as_values(column, calendar).map(|it| is_outside(&it, low, high, calendar)) {
+                Some(Ok(outside)) => outside.map(or_unread),
+                // Bounds that are not values of the column's kind are text.
+                _ => (from <= to).then(|| outside(sql::text(&from), sql::text(&to))),
+            }
+        }
         (Kind::Bytes, ..) => {
             (from <= to).then(|| outside(sql::bytes(from.as_bytes()), sql::bytes(to.as_bytes())))
         }

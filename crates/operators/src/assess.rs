@@ -18,7 +18,8 @@ use crate::{Criteria, Gate, Output, Tally};
 pub struct Gated {
     /// The counts, and the checks that failed.
     pub report: TableReport,
-    /// Cells that could not be evaluated. What the schema alone shows is in [`Gate::warnings`].
+    /// What was not checked: the gate's own [`warnings`](Gate::warnings), then the cells that could
+    /// not be evaluated and were let through.
     pub warnings: Vec<Warning>,
 }
 
@@ -49,7 +50,7 @@ impl Gate {
         }
         total.merge(tally.clone());
 
-        let mut gated = Gated { report: TableReport::default(), warnings: Vec::new() };
+        let mut gated = Gated { report: TableReport::default(), warnings: self.warnings() };
         let report = &mut gated.report;
         (report.rows_in, report.rows_out) = (total.rows_in, total.rows_out);
         report.failures.clone_from(&self.stops);
@@ -57,7 +58,8 @@ impl Gate {
             self.verdicts.iter().zip(&total.verdicts).enumerate()
         {
             report.verdicts.insert(verdict.name().to_owned(), verdict.report(counts));
-            if counts.wrong_values() == 0 {
+            let Examples(_, wrong) = *examples;
+            if wrong == 0 {
                 continue;
             }
             let (column, classifier) = (verdict.column_name(), verdict.classifier());
@@ -65,13 +67,15 @@ impl Gate {
                 true => ("row", format!("for `{}`", verdict.bare_name())),
                 false => ("cell", format!("of `{column}`")),
             };
-            let wrong = counted(counts.wrong_values(), unit);
+            let wrong = counted(wrong, unit);
             let message = format!("`{classifier}` could not evaluate {wrong} {subject}");
             if verdict.fails_on_wrong_value() {
                 let message = format!("{message}, and `on_wrong_value` is `fail`");
                 report.failures.push(self.failure(message, [at].into_iter(), examples));
             } else {
-                let mut warning = self.warning(&format!("{message}; the verdict there is null"));
+                let message =
+                    format!("{message}, which no filter removes; the verdict there is null");
+                let mut warning = self.warning(&message).on_rule(verdict.rule());
                 let example = examples.0.iter().find(|cells| cells.iter().any(Option::is_some));
                 warning.detail = example.map(|cells| {
                     Vec::from_iter(cells.iter().map(|it| it.as_deref().unwrap_or("null")))
@@ -92,6 +96,11 @@ impl Gate {
             let message = selection.reached(*selected, total.rows_in, threshold);
             let failure = self.failure_of(selection, message, report, examples);
             report.failures.push(failure);
+        }
+
+        // A table that fails lets no cell through.
+        if !report.failures.is_empty() {
+            gated.warnings.truncate(self.warnings.len());
         }
 
         report.derived.extend(self.outputs[1..].iter().map(|output| {

@@ -21,6 +21,8 @@ struct Scope<'a> {
     first: usize,
     bound: Vec<(String, &'a Classifier)>,
     skipped: Vec<(String, &'a Classifier)>,
+    /// Each rule that judges nothing, as warnings name it.
+    idle: Vec<(String, &'a Classifier)>,
 }
 
 impl Scope<'_> {
@@ -104,11 +106,14 @@ impl Gate {
         let binding = bind(classifier)?;
         for skipped in binding.skipped {
             scope.skipped.extend(skipped.verdict_name.clone().map(|name| (name, classifier)));
+            scope.idle.push((skipped.rule.clone(), classifier));
             self.add_skipped(skipped);
         }
         for verdict in binding.verdicts {
             if let Some(caveat) = verdict.caveat() {
-                self.warnings.push(self.warning(caveat).on_column(verdict.column_name()));
+                self.warnings.push(
+                    self.warning(caveat).on_column(verdict.column_name()).on_rule(verdict.rule()),
+                );
             }
             scope.bound.push((verdict.name().to_owned(), classifier));
             self.verdicts.push(verdict);
@@ -117,7 +122,7 @@ impl Gate {
     }
 
     fn add_skipped(&mut self, skipped: Skipped) {
-        let mut warning = self.warning(&skipped.message);
+        let mut warning = self.warning(&skipped.message).on_rule(&skipped.rule);
         if let Some(column) = &skipped.column {
             let columns = || self.schema.fields().iter().map(|field| field.name().as_str());
             // For a missing column, the message suggests the nearest.
@@ -152,9 +157,17 @@ impl Gate {
                 None => "",
             };
             let name = operator.name();
-            self.warnings.push(self.warning(&format!(
+            let message = format!(
                 "`{name}` had nothing to judge: all the verdicts that it reads were skipped{effect}"
-            )));
+            );
+            // It is put down to a rule that was skipped, so that one fault is counted once.
+            let is_read = |rule: &Classifier| match operator.criteria() {
+                Some(_) => reads(operator, rule),
+                None => crate::check::in_scope(operator, rule),
+            };
+            let cause = scope.idle.iter().find(|(_, rule)| is_read(rule));
+            let rule = cause.map_or(name, |(rule, _)| rule.as_str());
+            self.warnings.push(self.warning(&message).on_rule(rule));
         }
         let rows = match (operator, operator.criteria()) {
             (_, Some(criteria)) => {
@@ -215,7 +228,9 @@ impl Gate {
         {
             let (criteria, name) = (criteria.name(), verdict.name());
             let message = format!("`{criteria}` lists bin {bin}, but `{name}` ends at bin {last}");
-            self.warnings.push(self.warning(&message).on_column(verdict.column_name()));
+            self.warnings.push(
+                self.warning(&message).on_column(verdict.column_name()).on_rule(verdict.rule()),
+            );
         }
         Ok(vec![scope.first + found])
     }

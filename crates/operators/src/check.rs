@@ -5,7 +5,7 @@ use tablegate_core::verdict::MAX_BIN;
 use tablegate_core::{Error, Result};
 
 use crate::criteria::Question;
-use crate::{Bin, Criteria, Operator};
+use crate::{Bin, Criteria, Operator, QualityColumns};
 
 /// A check on one table: classifiers that judge its rows, and operators that act on the verdicts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,7 +81,16 @@ impl DataQuality {
 
     fn validate_target(&self, index: usize) -> Result<()> {
         let operator = &self.operators[index];
-        let Some(target) = operator.derived_table(&self.table) else { return Ok(()) };
+        let Some(target) = operator.derived_table(&self.table) else {
+            return match (operator, operator.quality_columns()) {
+                (Operator::Filter(_), QualityColumns::Criteria | QualityColumns::All) => Err(
+                    Error::project("`filter` has `include_quality_columns` and no `to_table`, so it would discard its rows")
+                        .with_help("add `to_table` to keep them, or remove `include_quality_columns`")
+                        .about("include_quality_columns"),
+                ),
+                _ => Ok(()),
+            };
+        };
         let earlier = self.operators[..index].iter().filter_map(|o| o.derived_table(&self.table));
         let fault = if target.trim().is_empty() {
             "a table with no name".to_owned()

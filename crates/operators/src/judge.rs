@@ -53,7 +53,8 @@ pub(crate) struct Marked<'a> {
 }
 
 impl Gate {
-    /// Judges one batch in memory. Its columns are those of the bound schema, in any layout.
+    /// Judges one batch in memory. Its columns have the names and the order of the bound schema,
+    /// in any layout.
     ///
     /// Thresholds are for the table as a whole: merge the tallies and [`assess`](Self::assess) them.
     pub fn judge(&self, batch: &RecordBatch) -> Result<Judged> {
@@ -89,18 +90,13 @@ impl Gate {
         };
         let batch = &*own;
         let mut verdicts = Vec::with_capacity(self.verdicts.len());
-        for (verdict, (counts, examples)) in self.verdicts.iter().zip(&mut tally.verdicts) {
-            let codes = verdict.is_supplied().then(|| supplied.next()).flatten();
-            let judged = verdict.judge(codes.unwrap_or(batch.column(verdict.column_index())))?;
+        for (verdict, (counts, _)) in self.verdicts.iter().zip(&mut tally.verdicts) {
+            let at = verdict.column_index();
+            let judged = match verdict.is_supplied().then(|| supplied.next()).flatten() {
+                Some(codes) => verdict.judge(codes)?,
+                None => verdict.judge_field(batch.schema_ref().field(at), batch.column(at))?,
+            };
             counts.add(&judged);
-            match judged.wrong_values() {
-                Some(wrong) if verdict.fails_on_wrong_value() => examples.add(batch, wrong),
-                Some(wrong) => {
-                    let cells = batch.project(verdict.column_indices());
-                    examples.add(&cells.map_err(|cause| self.error(cause))?, wrong);
-                }
-                None => {}
-            }
             verdicts.push(judged);
         }
 
@@ -115,17 +111,27 @@ impl Gate {
         let kept = self
             .filters()
             .fold(BooleanBuffer::new_set(rows), |kept, filter| &kept & &!&selected[filter]);
+        for ((verdict, judged), (_, examples)) in
+            self.verdicts.iter().zip(&verdicts).zip(&mut tally.verdicts)
+        {
+            match judged.wrong_values() {
+                Some(wrong) if verdict.fails_on_wrong_value() => examples.add(batch, wrong),
+                Some(wrong) => {
+                    let cells = batch.project(verdict.column_indices());
+                    examples.add(&cells.map_err(|cause| self.error(cause))?, &(wrong & &kept));
+                }
+                None => {}
+            }
+        }
         tally.rows_in += rows as u64;
         tally.rows_out += kept.count_set_bits() as u64;
         Ok(Marked { batch: own, verdicts, selected, kept })
     }
 
-    /// Columns go by position, so a batch in another order would be judged by the wrong rules.
+    /// Columns go by position, so one that is moved or renamed would be judged by the wrong rules.
     fn check_columns(&self, batch: &RecordBatch) -> Result<()> {
         let (found, bound) = (batch.schema_ref().fields(), self.schema.fields());
-        let misplaced = |(found, bound): &(&FieldRef, &FieldRef)| {
-            found.name() != bound.name() && self.schema.column_with_name(found.name()).is_some()
-        };
+        let misplaced = |(found, bound): &(&FieldRef, &FieldRef)| found.name() != bound.name();
         let width = bound.len() + self.verdicts.iter().filter(|it| it.is_supplied()).count();
         let fault = match found.iter().zip(bound).find(misplaced) {
             Some((found, bound)) => format!("`{}` in place of `{}`", found.name(), bound.name()),

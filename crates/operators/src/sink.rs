@@ -110,8 +110,7 @@ impl Gate {
         self.conclude(manifest, sink, false).inspect_err(|error| sink.staging.poison(error.clone()))
     }
 
-    /// Gates a whole table into a transaction on this thread. The result also holds the gate's own
-    /// [`warnings`](Self::warnings).
+    /// Gates a whole table into a transaction on this thread.
     ///
     /// If it failed, or on an error, the transaction can no longer be committed.
     ///
@@ -149,9 +148,7 @@ impl Gate {
         let sink = Sink::new(transaction);
         let manifest = self.run(batches.into_iter(), &sink);
         let manifest = manifest.inspect_err(|error| sink.staging.poison(error.clone()))?;
-        let mut gated = self.finish(manifest, &sink)?;
-        gated.warnings.splice(..0, self.warnings());
-        Ok(gated)
+        self.finish(manifest, &sink)
     }
 
     fn conclude(&self, mut manifest: Manifest, sink: &Sink, as_whole: bool) -> Result<Gated> {

@@ -15,7 +15,8 @@ const CELL_CHARS: usize = 80;
 pub struct Tally {
     pub(crate) rows_in: u64,
     pub(crate) rows_out: u64,
-    /// For each verdict, its counts and the rows that it could not evaluate.
+    /// For each verdict, its counts and the rows that it could not evaluate: all of them if
+    /// that stops the run, and otherwise those that no filter removed.
     pub(crate) verdicts: Vec<(Counts, Examples)>,
     /// For each selection, its count and, under a Fail, its rows.
     pub(crate) selections: Vec<(u64, Examples)>,
@@ -51,17 +52,19 @@ fn merge_each<T>(all: &mut Vec<(T, Examples)>, later: Vec<(T, Examples)>, add: f
         add(count, later_count);
         examples.0.extend(later_examples.0);
         examples.0.truncate(SAMPLE_ROWS);
+        examples.1 += later_examples.1;
     }
     all.extend(later);
 }
 
-/// The first few rows of some kind, as text.
+/// The first few rows of some kind, as text, and the number of all such rows.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Examples(pub(crate) Vec<Vec<Option<String>>>);
+pub(crate) struct Examples(pub(crate) Vec<Vec<Option<String>>>, pub(crate) u64);
 
 impl Examples {
     /// Takes the marked rows of these columns while there is room.
     pub(crate) fn add(&mut self, batch: &RecordBatch, marked: &BooleanBuffer) {
+        self.1 += marked.count_set_bits() as u64;
         for row in marked.set_indices().take(SAMPLE_ROWS.saturating_sub(self.0.len())) {
             self.0.push(batch.columns().iter().map(|column| cell(&column.slice(row, 1))).collect());
         }

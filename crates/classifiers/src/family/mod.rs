@@ -13,12 +13,14 @@ pub(crate) mod truth;
 
 use arrow::datatypes::DataType;
 use tablegate_core::Result;
+use tablegate_core::reading::Certainty;
 
 use self::presence::Presence;
 use self::sign::Sign;
 use self::truth::Truth;
 use crate::kernel::Kernel;
 use crate::kind::Kind;
+use crate::text::Needs;
 use crate::{Registry, Scale};
 
 pub(crate) trait Family {
@@ -34,6 +36,12 @@ pub(crate) trait Family {
     /// Whether a column that the rule does not name is of the right kind to be judged.
     fn fits(&self, kind: Kind) -> bool {
         kind != Kind::Null
+    }
+
+    /// What a rule that takes text needs of a text column whose cells spell values of a kind.
+    /// With `None` it judges the text. A rule that takes no text is given the values in any case.
+    fn needs(&self, _kind: Kind, _certainty: Certainty) -> Option<Needs> {
+        None
     }
 
     /// The kernel for plain arrays of a type, or `None` if the type is not supported.

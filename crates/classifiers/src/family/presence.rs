@@ -3,6 +3,7 @@
 use arrow::array::Array;
 use arrow::datatypes::DataType;
 use tablegate_core::Result;
+use tablegate_core::reading::Certainty;
 
 use super::Family;
 use crate::bits::filled;
@@ -10,6 +11,7 @@ use crate::builder::builder;
 use crate::kernel::Kernel;
 use crate::kind::Kind;
 use crate::native::{self, Native, with_native};
+use crate::text::Needs;
 use crate::{Registry, Verdicts};
 
 builder! {
@@ -47,6 +49,10 @@ pub(crate) enum Presence {
 impl Family for Presence {
     fn fits(&self, kind: Kind) -> bool {
         *self != Self::Nan || kind == Kind::Number
+    }
+
+    fn needs(&self, _: Kind, certainty: Certainty) -> Option<Needs> {
+        (*self != Self::Nan && certainty == Certainty::Values).then_some(Needs::Presence)
     }
 
     fn kernel(&self, data_type: &DataType, _: &Registry) -> Result<Option<Kernel>> {

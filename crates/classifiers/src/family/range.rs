@@ -6,6 +6,7 @@ use std::ops::{Bound, RangeBounds};
 use arrow::datatypes::DataType;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
+use tablegate_core::reading::Certainty;
 use tablegate_core::verdict::NULL;
 use tablegate_core::{Error, Literal, Number, Result};
 
@@ -18,6 +19,7 @@ use crate::kind::{self, Kind};
 use crate::moment::{Moment, time_of_day};
 use crate::native::{self, Native, with_native};
 use crate::numeral::{self, Numeral};
+use crate::text::Needs;
 use crate::verdicts::WRONG;
 use crate::{Columns, Registry, Verdicts};
 
@@ -169,6 +171,23 @@ impl Range {
             }));
         }
         let [min, max] = self.spelled();
+        // No file gives times of day a type, and as text `9:30` is after `17:00`.
+        if self.kind() == Kind::TimeOfDay {
+            let [min, max] = [min, max].map(|bound| time_of_day(&bound?));
+            return Ok(Kernel::new(move |array| {
+                let mut is_wrong = Vec::with_capacity(array.len());
+                let pass = pack_text(array, |cell| {
+                    let time = time_of_day(cell);
+                    is_wrong.push(time.is_none());
+                    time.is_some_and(|time| {
+                        let order = |bound| time.cmp(bound);
+                        closed_on.admits(min.as_ref().map(order), max.as_ref().map(order))
+                    })
+                });
+                let wrong = pack(&is_wrong, |flag| flag);
+                Verdicts::passing(pass).mark(WRONG, Some(wrong)).mark(NULL, bits::nulls(array))
+            }));
+        }
         if max.is_some() && min > max {
             return Err(self.reversed().context("as text"));
         }
@@ -214,6 +233,19 @@ impl Family for Range {
 
     fn fits(&self, kind: Kind) -> bool {
         kind == self.kind()
+    }
+
+    fn needs(&self, kind: Kind, certainty: Certainty) -> Option<Needs> {
+        let spells_numbers = || self.bounds().all(|bound| kind::number(bound).is_some());
+        match (kind, self.kind()) {
+            (Kind::Number, Kind::Number) => Some(Needs::Digits),
+            (Kind::Moment, Kind::Moment) => Some(Needs::Values),
+            // Bounds in quotes would be numbers too, if the column had its type.
+            (Kind::Number, _) if certainty == Certainty::Values && spells_numbers() => {
+                Some(Needs::Values)
+            }
+            _ => None,
+        }
     }
 
     fn kernel(&self, data_type: &DataType, registry: &Registry) -> Result<Option<Kernel>> {

@@ -4,6 +4,7 @@ use arrow::array::{Array, AsArray, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use foldhash::HashSet;
+use tablegate_core::reading::Certainty;
 use tablegate_core::{Literal, Number, Result};
 
 use super::Family;
@@ -14,6 +15,7 @@ use crate::kernel::Kernel;
 use crate::kind::{self, Kind};
 use crate::native::{self, Native, with_native};
 use crate::numeral::{self, Numeral};
+use crate::text::Needs;
 use crate::{Columns, Registry, Verdicts};
 
 /// Up to this many members, comparing with each is faster than hashing.
@@ -87,6 +89,11 @@ impl Family for Set {
 
     fn fits(&self, kind: Kind) -> bool {
         kind != Kind::Null && [kind, Kind::Null].contains(&self.kind())
+    }
+
+    fn needs(&self, kind: Kind, _: Certainty) -> Option<Needs> {
+        let needs = if kind == Kind::Number { Needs::Digits } else { Needs::Values };
+        (kind == self.kind()).then_some(needs)
     }
 
     fn kernel(&self, data_type: &DataType, registry: &Registry) -> Result<Option<Kernel>> {

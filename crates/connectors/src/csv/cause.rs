@@ -84,9 +84,12 @@ impl CsvTable {
                 let is_past_sample = bytes_before + records.end() > layout.sample_bytes();
                 open.retain_mut(|inquiry| {
                     let Some(at) = file.positions.of(inquiry.column) else { return true };
+                    let text = layout.text_columns[inquiry.column].as_ref();
+                    let spelling =
+                        text.map_or_else(|| file.spellings[at].clone(), |it| it.spelling(index));
                     for (row, cell) in records.column(at).enumerate() {
                         if let Some(cell @ [_, ..]) = cell.map(<[u8]>::trim_ascii) {
-                            inquiry.add(cell, &file.spellings[at], index, records.offset_of(row));
+                            inquiry.add(cell, &spelling, index, records.offset_of(row));
                         }
                     }
                     causes[inquiry.column] = inquiry.leader().and_then(|case| case.cause.clone());

@@ -9,6 +9,7 @@ use super::Dialect;
 use super::records::{Cause, Fault, Records};
 use super::sniff::{DELIMITERS, sniff};
 use crate::bad::misfit;
+use crate::census::{Census, Habit};
 use crate::columns::Positions;
 use crate::settings::Options;
 use crate::spelling::{Mark, Spelling};
@@ -29,6 +30,9 @@ pub(super) struct CsvFile {
     pub(super) spellings: Vec<Spelling>,
     /// The positions at which the point of `1.234` may separate thousands.
     pub(super) unsure: Vec<usize>,
+    /// What its first records, or all, hold at each position.
+    pub(super) censuses: Vec<Census>,
+    pub(super) habit: Habit,
     /// What a person should know of how its header was found.
     #[serde(skip)]
     pub(super) doubts: Vec<&'static str>,
@@ -80,6 +84,8 @@ impl CsvFile {
             body: 0,
             spellings: Vec::new(),
             unsure: Vec::new(),
+            censuses: Vec::new(),
+            habit: Habit::default(),
             doubts: Vec::new(),
         };
         if records.advance(1).map_err(|fault| file.error(fault))? == 0 {

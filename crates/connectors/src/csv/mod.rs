@@ -11,6 +11,7 @@ mod sniff;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod text_columns;
 mod tokenize;
 mod write;
 
@@ -21,11 +22,13 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
+use tablegate_core::reading::Reading;
 use tablegate_core::{Code, ErrorKind, Result, Warning};
 
 use self::cause::TextCause;
 use self::file::{CsvFile, HEAD_BYTES};
 use self::survey::Survey;
+use self::text_columns::{share_date_orders, text_columns};
 pub use self::write::write_csv;
 pub(crate) use self::write::write_delimited;
 use crate::columns::Columns;
@@ -35,6 +38,7 @@ use crate::parallel::{all_threads, in_parallel};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{END, Piece, TextFile};
+use crate::text_column::TextColumn;
 
 /// How a file spells cells.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,9 +68,24 @@ struct Layout {
     names: Vec<String>,
     declared: Vec<Option<DataType>>,
     sizes: Sizes,
+    /// One for each column, once the records are surveyed.
+    text_columns: Vec<Option<TextColumn>>,
 }
 
 impl Layout {
+    fn stays_text(&self, column: usize) -> bool {
+        self.declared[column] == Some(DataType::Utf8)
+            && self.options.hints.stays_text(&self.names[column])
+    }
+
+    /// Whether a column's dates are read in whatever notation they have.
+    fn wants_dates(&self, column: usize) -> bool {
+        match &self.declared[column] {
+            Some(declared) => declared.is_temporal(),
+            None => self.options.hints.wants_dates(&self.names[column]),
+        }
+    }
+
     fn sample_bytes(&self) -> u64 {
         self.sizes.sample * self.names.len().div_ceil(256) as u64
     }
@@ -90,7 +109,13 @@ impl Layout {
 
     /// Sets each file's spellings by this many of its bytes.
     fn find_spellings(&mut self, bytes: u64, threads: usize) -> Result<()> {
+        let dated: Vec<_> = (0..self.names.len()).filter(|&it| self.wants_dates(it)).collect();
         let found = in_parallel(&mut self.files, threads, |file| {
+            let mut wants_dates = vec![false; file.width];
+            dated
+                .iter()
+                .filter_map(|&it| file.positions.of(it))
+                .for_each(|at| wants_dates[at] = true);
             let mut declared = vec![None; file.width];
             for (column, data_type) in self.declared.iter().enumerate() {
                 file.positions
@@ -98,16 +123,28 @@ impl Layout {
                     .into_iter()
                     .for_each(|at| declared[at] = data_type.as_ref());
             }
-            file.find_spellings(&declared, &self.options, file.body.saturating_add(bytes))
+            file.find_spellings(
+                &declared,
+                &wants_dates,
+                &self.options,
+                file.body.saturating_add(bytes),
+            )
         });
-        found.into_iter().collect()
+        found.into_iter().collect::<Result<()>>()?;
+        dated.into_iter().for_each(|column| share_date_orders(&mut self.files, column));
+        Ok(())
     }
 
     /// Whether a spelling that the start of a file suggests could be what is wrong with a survey.
     fn may_be_misread(&self, survey: &Survey) -> bool {
         self.options.date_format.is_some()
-            || survey.columns.iter().any(Evidence::is_misspelt)
+            || self.inferred(survey).any(Evidence::is_misspelt)
             || self.files.iter().any(|file| !file.unsure.is_empty())
+    }
+
+    /// What a survey showed of the columns whose types it decides.
+    fn inferred<'a>(&self, survey: &'a Survey) -> impl Iterator<Item = &'a Evidence> {
+        survey.columns.iter().zip(&self.declared).filter(|(_, it)| it.is_none()).map(|(it, _)| it)
     }
 
     /// Moves each cut to the start of a line, in the hope that it is not inside quotes.
@@ -168,15 +205,24 @@ impl CsvTable {
             );
         }
         let declared = columns.declared_for_text(declared)?;
-        let mut layout = Layout { files, options, names: columns.names, declared, sizes };
+        let mut layout = Layout {
+            files,
+            options,
+            names: columns.names,
+            declared,
+            sizes,
+            text_columns: Vec::new(),
+        };
         layout.find_spellings(HEAD_BYTES.min(sizes.sample), all_threads())?;
 
-        let is_in_doubt = |survey: &Survey| survey.columns.iter().any(Evidence::is_in_doubt);
+        let is_in_doubt = |survey: &Survey| layout.inferred(survey).any(Evidence::is_in_doubt);
         match layout.sample() {
             Ok((survey, whole))
                 if !layout.may_be_misread(&survey)
                     && (whole.is_some() || !layout.options.is_lenient && !is_in_doubt(&survey)) =>
             {
+                layout.text_columns =
+                    text_columns(&layout, &survey, all_threads(), &AtomicBool::new(false))?;
                 Ok(Self::new(layout.into(), survey, whole))
             }
             _ => Self::settled(layout.into(), all_threads(), &AtomicBool::new(false)),
@@ -200,14 +246,22 @@ impl CsvTable {
             surveyed = layout.survey_leniently(threads, stop);
         }
         let (survey, pieces) = surveyed?;
+        let found = text_columns(&layout, &survey, threads, stop)?;
+        Arc::make_mut(&mut layout).text_columns = found;
         Ok(Self::new(layout, survey, Some(pieces)))
     }
 
     fn new(layout: Arc<Layout>, survey: Survey, settled: Option<Vec<Piece>>) -> Self {
         let columns = layout.names.iter().zip(&layout.declared).zip(&survey.columns);
-        let fields = columns.map(|((name, declared), evidence)| {
-            Field::new(name, declared.clone().unwrap_or_else(|| evidence.data_type()), true)
-        });
+        let fields =
+            columns.zip(&layout.text_columns).map(|(((name, declared), evidence), text)| {
+                let field = Field::new(
+                    name,
+                    declared.clone().unwrap_or_else(|| evidence.data_type()),
+                    true,
+                );
+                text.iter().fold(field, |field, text| text.describe(field))
+            });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         Self {
             layout,
@@ -270,7 +324,9 @@ impl CsvTable {
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
         self.schema.fields().iter().enumerate().filter_map(|(column, field)| {
             let name = field.name();
-            self.survey.columns[column].warning(name).or_else(|| {
+            let of_type = self.survey.columns[column].warning(name).filter(|_| !self.layout.stays_text(column));
+            let of_text = || self.layout.text_columns[column].as_ref()?.warning(name);
+            of_type.or_else(of_text).or_else(|| {
                 let is_unsure = |file: &&CsvFile| file.positions.of(column).is_some_and(|at| file.unsure.contains(&at));
                 let files = self.layout.files.iter().filter(is_unsure).map(|file| &file.text.input);
                 let files = first_of(files).filter(|_| field.data_type().is_numeric())?;
@@ -280,6 +336,11 @@ impl CsvTable {
                 Some(Warning::coded(Code::DoubtfulInput, message).on_column(name))
             })
         })
+    }
+
+    pub(crate) fn readings_in(&self, file: usize) -> impl Iterator<Item = (&str, Reading)> {
+        let columns = self.layout.names.iter().zip(&self.layout.text_columns);
+        columns.filter_map(move |(name, text)| Some((name.as_str(), text.as_ref()?.in_file(file)?)))
     }
 
     pub(crate) fn text_cause(&self, column: &str) -> Option<String> {

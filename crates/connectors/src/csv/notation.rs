@@ -2,12 +2,15 @@
 
 use arrow::datatypes::DataType;
 use tablegate_core::Result;
+use tablegate_core::reading::Notation;
 
 use super::file::CsvFile;
 use super::survey::BLOCK_ROWS;
+use super::text_columns::count;
+use crate::census::{Census, Habit, QUORUM};
 use crate::infer::{Evidence, is_marker};
 use crate::settings::Options;
-use crate::spelling::{Mark, Spelling};
+use crate::spelling::{Mark, Spelling, iso_date};
 use crate::text::END;
 use crate::values::Moment;
 
@@ -32,7 +35,7 @@ struct Votes {
 impl Votes {
     fn add(&mut self, cell: &[u8], options: &Options) {
         if let Some(format) = options.date_format.as_ref().filter(|_| !self.not_date) {
-            let is_date = format.plain(cell).is_some();
+            let is_date = iso_date(cell, |cell| format.plain(cell)).is_some();
             self.date |= is_date;
             self.not_date |= !is_date && Moment::timestamp(cell).is_none();
         }
@@ -63,20 +66,29 @@ impl Votes {
 }
 
 impl CsvFile {
-    /// Sets the spellings by the records that start before `limit`. `declared` is by position.
+    /// Sets the spellings by the records that start before `limit`. `declared` is by position,
+    /// and so is `wants_dates`, which tells where a rule or a type calls for dates.
     pub(super) fn find_spellings(
         &mut self,
         declared: &[Option<&DataType>],
+        wants_dates: &[bool],
         options: &Options,
         limit: u64,
     ) -> Result<()> {
         let mut votes = vec![Votes::default(); self.width];
+        let mut censuses = vec![Census::default(); self.width];
         let mut records = self.records(self.body..END)?.lenient();
         // The survey that follows names whatever stops this.
         while records.end() < limit
             && let Ok(rows) = records.advance(BLOCK_ROWS)
             && (rows > 0 || records.has_skipped())
         {
+            for (position, census) in censuses.iter_mut().enumerate() {
+                let may_be_text = declared[position].is_none_or(DataType::is_string);
+                if wants_dates[position] || may_be_text && census.votes() < QUORUM {
+                    count(&records, position, census, options);
+                }
+            }
             for (position, votes) in votes.iter_mut().enumerate() {
                 let is_open = |votes: &Votes| match declared[position] {
                     Some(declared) => declared.is_numeric(),
@@ -122,12 +134,25 @@ impl CsvFile {
                 _ => None,
             };
             match (&options.date_format, mark) {
-                (Some(format), _) if is_date => Spelling::Date(format.clone()),
+                (Some(format), _) if is_date => Spelling::Date(Notation::Pattern(format.clone())),
+                (None, _) if wants_dates[position] && censuses[position].has_local_dates() => {
+                    match censuses[position].date_order() {
+                        Notation::Mixed => Spelling::Plain,
+                        order => Spelling::Date(order),
+                    }
+                }
                 (_, Some(mark)) if is_number(position) => Spelling::Number(mark),
                 _ => Spelling::Plain,
             }
         };
         self.spellings = (0..self.width).map(spelling).collect();
+        self.censuses = censuses;
+        let mark = match (points, commas) {
+            (true, false) if favours_points => Some(Mark::Point),
+            (false, true) if !favours_points => Some(Mark::Comma),
+            _ => None,
+        };
+        self.habit = Habit { mark, suits_commas: !favours_points };
         let may_be_thousands =
             options.decimal.is_none() && (commas || self.dialect.delimiter == b';' && !points);
         self.unsure = (0..self.width)

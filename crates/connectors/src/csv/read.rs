@@ -46,7 +46,8 @@ impl CsvTable {
     }
 
     pub(crate) fn split(&self, options: &ScanOptions) -> Result<Vec<(Range<usize>, Self)>> {
-        let Layout { files, options: settings, names, declared, sizes } = &*self.layout;
+        let Layout { files, options: settings, names, declared, sizes, text_columns } =
+            &*self.layout;
         let portion = |mut pieces: Vec<Piece>| {
             let own = Piece::rebase(&mut pieces);
             let layout = Layout {
@@ -55,6 +56,10 @@ impl CsvTable {
                 names: names.clone(),
                 declared: declared.clone(),
                 sizes: *sizes,
+                text_columns: text_columns
+                    .iter()
+                    .map(|it| Some(it.as_ref()?.of_files(own.clone())))
+                    .collect(),
             };
             let settled = self.is_settled().then(|| pieces.clone());
             let table = Self::new(layout.into(), self.survey.clone(), settled);

@@ -166,11 +166,13 @@ impl Layout {
         Ok(None)
     }
 
-    /// Adds a block's cells to the evidence of the columns that have no declared type.
+    /// Adds a block's cells to the evidence of the columns whose type nobody declared.
     pub(super) fn observe(&self, file: &CsvFile, records: &Records, survey: &mut Survey) {
         for (column, evidence) in survey.columns.iter_mut().enumerate() {
             let Some(position) = file.positions.of(column) else { continue };
-            if self.declared[column].is_none() && !evidence.is_surely_text() {
+            if !evidence.is_surely_text()
+                && (self.declared[column].is_none() || self.stays_text(column))
+            {
                 let cells = records.column(position).flatten().map(<[u8]>::trim_ascii);
                 let cells = cells.filter(|cell| !cell.is_empty());
                 match &file.spellings[position] {

@@ -273,7 +273,8 @@ proptest! {
         let batch = RecordBatch::try_from_iter_with_nullable(columns.into_iter().take(width)).unwrap();
         let mut file = Vec::new();
         write_csv(&mut file, batch.schema(), [Ok(batch.clone())].into_iter()).unwrap();
-        prop_assert_eq!(read(&file, &declared, settings).unwrap().1, batch);
+        let (_, found) = read(&file, &declared, settings).unwrap();
+        prop_assert_eq!(found.columns(), batch.columns());
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! JSON Lines and JSON arrays. Any record may add a column, so all are read before there is a schema.
 
+mod dates;
 mod frames;
 mod parse;
 mod records;
@@ -13,14 +14,17 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
+use tablegate_core::reading::Reading;
 use tablegate_core::{Error, Result, Warning};
 
+use self::dates::read_local_dates;
 use self::frames::Block;
 use self::parse::Value;
 use self::records::{Check, JsonFile};
 use self::shape::{Keys, Shape, build};
 pub(crate) use self::write::{push_json, write_json_lines};
 use crate::bad;
+use crate::census::Habit;
 use crate::columns::{Columns, Positions};
 use crate::file::InputFile;
 use crate::parallel::{all_threads, in_parallel};
@@ -28,6 +32,7 @@ use crate::scan::{self, Scan, ScanOptions, default_batch_rows};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{Lines, Piece, TextFile};
+use crate::text_column::TextColumn;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct JsonTable {
@@ -35,6 +40,8 @@ pub(crate) struct JsonTable {
     /// For each file, the column of each key.
     columns: Arc<[HashMap<String, usize>]>,
     schema: SchemaRef,
+    /// One for each column that the files have.
+    text_columns: Arc<[Option<TextColumn>]>,
     pieces: Vec<Piece>,
     /// Whether it is a portion, whose pieces are its one partition.
     is_portion: bool,
@@ -91,7 +98,14 @@ impl JsonTable {
         let pieces = files.iter().enumerate().map(|(index, file)| file.pieces(index));
         let mut contents = Contents::of(&files, &pieces.collect::<Result<Vec<_>>>()?.concat())?;
 
+        let mut has_local_dates = false;
         for (column, data_type) in contents.columns.declared(declared)?.iter().enumerate() {
+            let is_hinted = || options.hints.wants_dates(&contents.columns.names[column]);
+            if options.date_format.is_none()
+                && data_type.as_ref().map_or_else(is_hinted, DataType::is_temporal)
+            {
+                has_local_dates |= read_local_dates(&mut files, &contents, column);
+            }
             let Some(data_type) = data_type.as_ref().filter(|it| **it != DataType::Utf8) else {
                 continue;
             };
@@ -105,7 +119,7 @@ impl JsonTable {
                 }));
             }
         }
-        if files.iter().any(|file| !file.checks.is_empty()) {
+        if has_local_dates || files.iter().any(|file| !file.checks.is_empty()) {
             contents = Contents::of(&files, &contents.pieces)?;
         }
         if let Some((file, offset, error)) =
@@ -121,7 +135,7 @@ impl JsonTable {
                 .warnings(filled.map(|(file, (_, at))| (&file.text.input, at)), declared),
         );
         let mut columns = vec![HashMap::new(); files.len()];
-        let mut fields = Vec::new();
+        let (mut fields, mut text_columns) = (Vec::new(), Vec::new());
         for (column, declared) in contents.columns.declared(declared)?.into_iter().enumerate() {
             let (name, mut shape) = (&contents.columns.names[column], Shape::default());
             for (file, columns) in columns.iter_mut().enumerate() {
@@ -130,8 +144,21 @@ impl JsonTable {
                     shape.merge(found);
                 }
             }
-            warnings.extend(shape.warning(name).filter(|_| declared.is_none()));
-            fields.push(Field::new(name, declared.unwrap_or_else(|| shape.data_type()), true));
+            let of_type = shape.warning(name).filter(|_| declared.is_none());
+            let is_undeclared = declared.is_none() || options.hints.stays_text(name);
+            let field = Field::new(name, declared.unwrap_or_else(|| shape.data_type()), true);
+            let census = |file| {
+                (
+                    contents.find(file, column).map(|(_, it)| it.census).unwrap_or_default(),
+                    Habit::default(),
+                )
+            };
+            let text = (is_undeclared && field.data_type().is_string())
+                .then(|| TextColumn::of(&Vec::from_iter((0..files.len()).map(census)), &options))
+                .flatten();
+            warnings.extend(of_type.or_else(|| text.as_ref()?.warning(name)));
+            fields.push(text.iter().fold(field, |field, text| text.describe(field)));
+            text_columns.push(text);
         }
         if fields.is_empty() {
             fields.extend(
@@ -147,7 +174,14 @@ impl JsonTable {
         }
         let schema = Arc::new(Schema::new(fields));
         let (files, columns) = (files.into(), columns.into());
-        Ok(Self { files, columns, schema, pieces: contents.pieces, is_portion: false })
+        Ok(Self {
+            files,
+            columns,
+            schema,
+            text_columns: text_columns.into(),
+            pieces: contents.pieces,
+            is_portion: false,
+        })
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {
@@ -164,6 +198,7 @@ impl JsonTable {
             files: self.files.clone(),
             columns: self.columns.clone(),
             schema: self.schema(),
+            text_columns: self.text_columns.clone(),
             pieces: pieces.to_vec(),
             is_portion: false,
         })
@@ -174,9 +209,31 @@ impl JsonTable {
             let own = Piece::rebase(&mut pieces);
             let (files, columns) =
                 (self.files[own.clone()].into(), self.columns[own.clone()].into());
-            (own, Self { files, columns, schema: self.schema(), pieces, is_portion: true })
+            let text_columns = self
+                .text_columns
+                .iter()
+                .map(|it| Some(it.as_ref()?.of_files(own.clone())))
+                .collect();
+            (
+                own,
+                Self {
+                    files,
+                    columns,
+                    schema: self.schema(),
+                    text_columns,
+                    pieces,
+                    is_portion: true,
+                },
+            )
         };
         Ok(self.partitions(options)?.into_iter().map(portion).collect())
+    }
+
+    pub(crate) fn readings_in(&self, file: usize) -> impl Iterator<Item = (&str, Reading)> {
+        let columns = self.schema.fields().iter().zip(&*self.text_columns);
+        columns.filter_map(move |(field, text)| {
+            Some((field.name().as_str(), text.as_ref()?.in_file(file)?))
+        })
     }
 
     pub(crate) fn inputs(&self) -> Vec<&InputFile> {
@@ -240,7 +297,10 @@ impl JsonTable {
             }
         }
         let arrays = columns.iter().zip(schema.fields()).map(|(&column, field)| {
-            build(&values[column], field.data_type(), &file.dates).map_err(|_| changed())
+            let mut keys = file.local_dates.iter().map(|(key, _)| key.as_str());
+            let key = keys.find(|key| self.columns[piece.file].get(*key) == Some(&column));
+            build(&values[column], field.data_type(), file.dates(key.unwrap_or(field.name())))
+                .map_err(|_| changed())
         });
         let lines = lines.map(|lines| lines.of(records.iter().map(|record| record.offset)));
         scan::batch(schema, arrays.chain(lines).collect::<Result<_>>()?, records.len())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
+use tablegate_core::reading::Notation;
 use tablegate_core::{Error, Result};
 
 use super::frames::{Block, Frames, Framing};
@@ -26,7 +27,9 @@ pub(super) struct JsonFile {
     framing: Framing,
     body: u64,
     pub(super) options: Arc<Options>,
-    pub(super) dates: Spelling,
+    dates: Spelling,
+    /// The keys whose dates are read in the notation that they were found to have.
+    pub(super) local_dates: Vec<(String, Spelling)>,
     /// Keys whose values may not be of their declared type.
     pub(super) checks: Vec<Check>,
 }
@@ -59,8 +62,26 @@ impl JsonFile {
         options: Arc<Options>,
     ) -> Result<Self> {
         let (framing, body) = Framing::of(&text, is_named_lines)?;
-        let dates = options.date_format.clone().map_or(Spelling::Plain, Spelling::Date);
-        Ok(Self { text, framing, body, options, dates, checks: Vec::new() })
+        let dates = options
+            .date_format
+            .clone()
+            .map(Notation::Pattern)
+            .map_or(Spelling::Plain, Spelling::Date);
+        Ok(Self {
+            text,
+            framing,
+            body,
+            options,
+            dates,
+            local_dates: Vec::new(),
+            checks: Vec::new(),
+        })
+    }
+
+    /// How the dates of a key are written.
+    pub(super) fn dates(&self, key: &str) -> &Spelling {
+        let local = self.local_dates.iter().find(|(own, _)| own == key);
+        local.map_or(&self.dates, |(_, spelling)| spelling)
     }
 
     pub(super) fn pieces(&self, index: usize) -> Result<Vec<Piece>> {
@@ -89,7 +110,7 @@ impl JsonFile {
             for record in self.records(&block, true) {
                 match record.members {
                     Ok(members) => {
-                        survey.keys.add(&members, &self.dates);
+                        survey.keys.add_record(&members, |key| self.dates(key), &self.options);
                         survey.piece.rows += 1;
                     }
                     Err((_, error)) => {
@@ -121,7 +142,7 @@ impl JsonFile {
         let mut records: Vec<_> = block.records().map(parse).collect();
         for Check { key, column, data_type } in self.checks.iter().filter(|_| may_misfit) {
             let values: Vec<_> = records.iter().map(|record| record.value(key)).collect();
-            let fits = |values| build(values, data_type, &self.dates).is_ok();
+            let fits = |values| build(values, data_type, self.dates(key)).is_ok();
             if fits(&values) {
                 continue;
             }

@@ -7,12 +7,15 @@ use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use indexmap::IndexMap;
-use tablegate_core::{Code, Warning};
+use tablegate_core::Warning;
 
 use super::parse::{Members, Value};
+use crate::census::{Census, QUORUM};
 use crate::decode::Origin;
 use crate::infer::Evidence;
+use crate::settings::Options;
 use crate::spelling::{Spelling, decode_all};
+use crate::text_column::text_warning;
 
 /// An object with more keys than this is keyed by its data, and stays JSON text.
 const MAX_FIELDS: usize = 1000;
@@ -27,14 +30,33 @@ const OBJECT: u8 = 1 << 3;
 pub(super) struct Keys(pub(super) IndexMap<String, Shape>);
 
 impl Keys {
-    pub(super) fn add(&mut self, members: &Members<'_>, dates: &Spelling) {
+    /// Takes in a record. `dates` gives the spelling of each key's dates.
+    pub(super) fn add_record<'a>(
+        &mut self,
+        members: &Members<'_>,
+        dates: impl Fn(&str) -> &'a Spelling,
+        options: &Options,
+    ) {
         for (at, (key, value)) in members.iter().enumerate() {
-            let usual = self.0.get_index(at).filter(|(known, _)| *known == key).map(|_| at);
-            let known = usual.or_else(|| self.0.get_index_of(&**key));
-            let at =
-                known.unwrap_or_else(|| self.0.insert_full(key.to_string(), Shape::default()).0);
-            self.0[at].add(value, dates);
+            let shape = self.shape(at, key);
+            shape.add(value, dates(key));
+            shape.count(value, options);
         }
+    }
+
+    fn add(&mut self, members: &Members<'_>, dates: &Spelling) {
+        for (at, (key, value)) in members.iter().enumerate() {
+            self.shape(at, key).add(value, dates);
+        }
+    }
+
+    /// The shape of a key, which most records have at the same position.
+    #[inline]
+    fn shape(&mut self, at: usize, key: &str) -> &mut Shape {
+        let usual = self.0.get_index(at).filter(|(known, _)| *known == key).map(|_| at);
+        let known = usual.or_else(|| self.0.get_index_of(key));
+        let at = known.unwrap_or_else(|| self.0.insert_full(key.to_owned(), Shape::default()).0);
+        &mut self.0[at]
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
@@ -48,13 +70,21 @@ impl Keys {
 pub(super) struct Shape {
     kinds: u8,
     scalars: Evidence,
+    /// Taken only of a column, and not of what is nested in one.
+    pub(super) census: Census,
     items: Option<Box<Shape>>,
     fields: Keys,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { kinds: 0, scalars: Evidence::NONE, items: None, fields: Keys::default() }
+        Self {
+            kinds: 0,
+            scalars: Evidence::NONE,
+            census: Census::default(),
+            items: None,
+            fields: Keys::default(),
+        }
     }
 }
 
@@ -86,8 +116,22 @@ impl Shape {
         }
     }
 
+    #[inline]
+    fn count(&mut self, value: &Value<'_>, options: &Options) {
+        let census = &mut self.census;
+        match value {
+            Value::Null => {}
+            Value::Bare(text) => census.add_bare(text.as_bytes()),
+            _ if census.votes() >= QUORUM && census.is_conclusive() => {}
+            Value::String(text) if text.trim_ascii().is_empty() => {}
+            Value::String(text) => census.add(text.as_bytes().trim_ascii(), options),
+            Value::List(..) | Value::Object(..) => census.add_nested(),
+        }
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
         self.kinds |= other.kinds;
+        self.census.merge(&other.census);
         self.scalars.merge(&other.scalars);
         if let Some(items) = &other.items {
             self.items.get_or_insert_default().merge(items);
@@ -112,11 +156,16 @@ impl Shape {
     }
 
     pub(super) fn warning(&self, name: &str) -> Option<Warning> {
-        let is_mixed = self.kinds.count_ones() > 1 && self.data_type() == DataType::Utf8;
-        self.scalars.warning(name).or_else(|| {
-            let message = format!("`{name}` is text because its values are of more than one JSON type; declare its `type`");
-            is_mixed.then(|| Warning::coded(Code::DoubtfulInput, message).on_column(name))
-        })
+        let cause = match self.kinds.count_ones() {
+            _ if self.data_type() != DataType::Utf8 => None,
+            _ if self.census.has_oversized_integers() => Some(
+                "because it has integers too large for INT64; declare its `type` as \
+                 `NUMERIC(38, 0)`, or as STRING if they are codes",
+            ),
+            2.. => Some("because its values are of more than one JSON type; declare its `type`"),
+            _ => None,
+        };
+        self.scalars.warning(name).or_else(|| Some(text_warning(name, cause?, "type")))
     }
 }
 

@@ -55,7 +55,7 @@ fn a_column_takes_the_first_type_that_changes_none_of_its_cells() {
         let table = folder.open("t.csv", &[]).unwrap();
         assert_eq!(table.schema().field(0).data_type(), &parse_type(kind).unwrap(), "{cells}");
         assert_eq!(shown(&all(&table), "x"), if expected == "=" { cells } else { expected });
-        assert_eq!(warnings(&table), "");
+        assert_eq!(warnings(&table).is_empty(), cells != "true|1", "{cells}");
     }
 }
 

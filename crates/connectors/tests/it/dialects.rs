@@ -110,7 +110,9 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
 fn a_spelling_changes_no_text_and_no_other_column() {
     let text = "kg;qty;zip;note;version\n0,5;1.234;01067;1,5;1.2.10\n1,250;7;10115;x;1.2.3\n";
     let expected = "kg:0.5|1.25 qty:1234|7 zip:01067|10115 note:1,5|x version:1.2.10|1.2.3";
-    assert_eq!(read(text, plain()).unwrap(), (expected.to_owned(), String::new()));
+    let (found, warnings) = read(text, plain()).unwrap();
+    assert_eq!((found.as_str(), warnings.matches("is text").count()), (expected, 1));
+    assert_says(warnings, &["`note`", "null_values"]);
     let found = read("day,id\n20250304,20250304\n20250305,7\n", plain().date_format("%Y%m%d"));
     assert_eq!(found.unwrap().0, "day:2025-03-04|2025-03-05 id:20250304|7");
     assert_eq!(read("d\n03/04/25\n", plain().date_format("%d/%m/%Y")).unwrap().0, "d:03/04/25");

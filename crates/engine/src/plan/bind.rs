@@ -6,11 +6,12 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, resolve};
+use tablegate_core::reading::Reading;
 use tablegate_core::{Error, Result, Warning};
 use tablegate_operators::{DataQuality, Operator, Output};
 
 use super::make::DESCRIPTION;
-use super::{BoundGate, Context, Made, Projection, Rows};
+use super::{BoundGate, Context, Made, Projection, Rows, readings};
 use crate::model::Role;
 use crate::project::Column;
 use crate::sql::{Relation, Session};
@@ -45,12 +46,17 @@ impl Bound {
     /// Those of the gate, and of the files that it reads.
     pub(crate) fn warnings(&self, table: &str, rows: &Rows) -> Vec<Warning> {
         let Rows::Files(files) = rows else { return self.gate.warnings() };
-        let of_gate = self.gate.warnings().into_iter().map(|mut warning| {
+        let with_cause = |mut warning: Warning| {
             let cause = warning.column.as_deref().and_then(|column| files.text_cause(column));
             warning.detail = warning.detail.or(cause);
             warning
-        });
-        files.warnings().into_iter().map(|warning| warning.on_table(table)).chain(of_gate).collect()
+        };
+        let of_files =
+            files.warnings().into_iter().map(|warning| match warning.setting.as_deref() {
+                Some("null_values") => with_cause(warning.on_table(table)),
+                _ => warning.on_table(table),
+            });
+        of_files.chain(self.gate.warnings().into_iter().map(with_cause)).collect()
     }
 }
 
@@ -130,7 +136,8 @@ impl Context<'_> {
             };
             columns.push(match found {
                 Some((at, field)) => {
-                    (Some(at), field.as_ref().clone().with_name(kept.name()).into())
+                    let field = field.as_ref().clone().with_name(kept.name());
+                    (Some(at), readings::after(&kept, field).into())
                 }
                 None => self.allow_loss(&made.table, kept.name()).map(|()| (None, kept))?,
             });
@@ -174,6 +181,10 @@ impl Context<'_> {
                 errors.push(error.with_help("cast it where it is made, or in a table with `sql`"));
             }
             let mut field = field.as_ref().clone();
+            // A column that is declared to be text is judged as text, wherever it came from.
+            if !field.data_type().is_string() || entry.is_some_and(|it| it.data_type.is_some()) {
+                field.metadata_mut().remove(Reading::KEY);
+            }
             let description = entry.and_then(|entry| entry.flags.description.clone());
             field.metadata_mut().extend(description.map(|text| (DESCRIPTION.to_owned(), text)));
             fields.push(field);

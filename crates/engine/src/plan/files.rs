@@ -7,6 +7,7 @@ use tablegate_connectors::{FileSource, FileTable};
 use tablegate_core::{Error, Result};
 
 use super::intake::Opener;
+use super::readings::hinted;
 use super::{Context, Intake};
 use crate::model::Work;
 
@@ -44,7 +45,9 @@ impl Files {
     ) -> Result<FileTable> {
         let Some(opener) = context.opener(table).filter(|_| !self.tables.contains_key(table))
         else {
-            return self.open(table, || source.open(folder, &context.declared_types(table)));
+            return self.open(table, || {
+                hinted(context, table, source).open(folder, &context.declared_types(table))
+            });
         };
         let (intake, files) = context.intake(&opener, self.thorough)?;
         let files = match files {
@@ -110,7 +113,7 @@ impl Context<'_> {
         let Some(Work::Files { source, watched, .. }) = step.work else { return None };
         (declared.keeping.appends() || source.bad_file_table().is_some()).then(|| Opener {
             table,
-            source,
+            source: hinted(self, table, source),
             folder: &self.model.project.modules[step.module].folder,
             types: self.declared_types(table),
             kept: self.kept_columns(table),

@@ -108,7 +108,7 @@ impl Memory {
 #[derive(Clone)]
 pub(crate) struct Opener<'a> {
     pub(crate) table: &'a str,
-    pub(crate) source: &'a FileSource,
+    pub(crate) source: FileSource,
     pub(crate) folder: &'a Path,
     pub(crate) types: Vec<(String, DataType)>,
     /// The committed columns, which each file must have.

@@ -11,6 +11,7 @@ mod kept;
 mod make;
 mod outliers;
 mod projection;
+mod readings;
 mod recipe;
 mod survey;
 

@@ -60,9 +60,10 @@ impl Projection {
         }
     }
 
-    /// Each column keeps the layout that it came in.
+    /// Each column keeps the layout that it came in, and the metadata that tells its file's notation.
     pub(crate) fn apply(&self, batches: Batches) -> Batches {
         let (Self { schema, columns }, mut layout) = (self.clone(), Arc::new(Schema::empty()));
+        let mut made: Option<SchemaRef> = None;
         Box::new(batches.map(move |batch| {
             let batch = batch?;
             let column = |(at, field): (&Option<usize>, &Arc<Field>)| match at {
@@ -70,14 +71,15 @@ impl Projection {
                 None => new_null_array(field.data_type(), batch.num_rows()),
             };
             let arrays: Vec<_> = columns.iter().zip(schema.fields()).map(column).collect();
-            let types = arrays.iter().map(|array| array.data_type());
-            if !types.clone().eq(layout.fields().iter().map(|field| field.data_type())) {
-                let fields = schema
-                    .fields()
-                    .iter()
-                    .zip(types)
-                    .map(|(field, it)| Field::new(field.name(), it.clone(), true));
+            if !made.as_ref().is_some_and(|made| Arc::ptr_eq(made, batch.schema_ref())) {
+                let fields = schema.fields().iter().zip(&columns).zip(&arrays);
+                let fields = fields.map(|((field, at), array)| {
+                    let metadata = at.map(|at| batch.schema_ref().field(at).metadata().clone());
+                    Field::new(field.name(), array.data_type().clone(), true)
+                        .with_metadata(metadata.unwrap_or_default())
+                });
                 layout = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+                made = Some(batch.schema());
             }
             let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
             RecordBatch::try_new_with_options(Arc::clone(&layout), arrays, &options)

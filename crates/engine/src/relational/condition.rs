@@ -68,7 +68,8 @@ impl Condition {
             .with_config_options(Arc::clone(state.config_options()))
             .with_query_execution_start_time(Some(setting.now));
         let simplifier = ExprSimplifier::new(context.build());
-        let expr = literals::fit(expr, &schema)
+        let expr = super::text_values::read(expr, &schema, setting.zone)
+            .and_then(|expr| literals::fit(expr, &schema))
             .and_then(|expr| simplifier.coerce(expr, &schema))
             .and_then(|expr| correct(expr, &schema, state.config_options()))
             .map_err(planning_error)?;

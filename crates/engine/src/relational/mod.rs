@@ -8,6 +8,7 @@ mod literals;
 mod marks;
 mod positions;
 mod syntax;
+mod text_values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -164,7 +164,10 @@ impl Run<'_> {
                 }
             };
             self.report.warnings.extend(bound.warnings(&made.table, &made.rows));
-            self.report.warnings.extend(gated.warnings);
+            let of_binding = bound.gate.warnings();
+            self.report
+                .warnings
+                .extend(gated.warnings.into_iter().filter(|it| !of_binding.contains(it)));
             let gaps = gaps::of_classifiers(&bound.gate, &gated.report, &self.report.warnings);
             self.report.warnings.extend(gaps);
             if !gated.report.failures.is_empty() {

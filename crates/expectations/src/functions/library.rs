@@ -17,7 +17,7 @@ pub(super) const FLOAT: Returns = Returns::Kind(Kind::Float);
 pub(super) const TEXT: Returns = Returns::Kind(Kind::Text);
 
 pub(super) fn all() -> impl Iterator<Item = &'static Function> {
-    let general = [&CAST, &IS_TYPE, &COMPARE, &FLOAT_KEY, &TEXT_KEY];
+    let general = [&CAST, &IS_TYPE, &COMPARE, &FLOAT_KEY, &TEXT_KEY, &PLAIN];
     let extremes = EXTREMES.iter();
     general.into_iter().chain(extremes).chain(dates::all()).chain(numbers::ALL).chain(text::ALL)
 }
@@ -65,6 +65,13 @@ pub(crate) static TEXT_KEY: Function =
             }
             other => to_text(other, with.zone),
         }))
+    });
+
+/// A cell of a text column in plain notation, or an error if it is not a value of the column's kind.
+pub(crate) static PLAIN: Function =
+    Function::special("plain", &[Setting::Reading], TEXT, |values, with| {
+        let ([Value::Text(cell)], Some(reading)) = (values, &with.reading) else { return None };
+        Some(Value::text(reading.notation.plain(reading.kind?, cell.trim())?.into_owned()))
     });
 
 static EXTREMES: &[Function] = &[

@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
 };
 use regex::Regex;
 use tablegate_core::Error;
+use tablegate_core::reading::Reading;
 
 use crate::bigquery::dates::{Part, read_zone};
 use crate::bigquery::value::{self, Cells};
@@ -65,6 +66,7 @@ pub(super) enum Setting {
     Part,
     Zone,
     Pattern,
+    Reading,
 }
 
 /// A call's settings, parsed once for all its rows.
@@ -73,6 +75,7 @@ pub(crate) struct Settings {
     pub(super) part: Part,
     pub(super) zone: Tz,
     pub(super) pattern: Option<Regex>,
+    pub(super) reading: Option<Reading>,
 }
 
 impl Settings {
@@ -80,13 +83,19 @@ impl Settings {
         let zone = |text: &str| {
             read_zone(text).ok_or_else(|| Error::project(format!("`{text}` is not a time zone")))
         };
-        let mut read =
-            Self { to: Kind::Null.into(), part: Part::Day, zone: zone("Z")?, pattern: None };
+        let mut read = Self {
+            to: Kind::Null.into(),
+            part: Part::Day,
+            zone: zone("Z")?,
+            pattern: None,
+            reading: None,
+        };
         for (setting, text) in function.settings.iter().zip(texts) {
             match setting {
                 Setting::Type => read.to = text.parse()?,
                 Setting::Zone => read.zone = zone(text)?,
                 Setting::Pattern => read.pattern = Some(patterns::regex(text)?),
+                Setting::Reading => read.reading = Reading::parse(text),
                 Setting::Part => {
                     let unknown = || Error::project(format!("`{text}` is not a part of a date"));
                     read.part = Part::read(text).ok_or_else(unknown)?;

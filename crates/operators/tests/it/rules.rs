@@ -180,10 +180,22 @@ fn skipped_verdicts_are_warned_of_and_never_pass() {
     assert!(report.verdicts.is_empty() && !gate.is_stopped());
 
     let warnings = gate.warnings();
+    assert_eq!(assess(&gate, &sample()).warnings, warnings);
+    assert!(warnings.iter().all(|warning| warning.rule.is_some()));
     let columns: Vec<_> = warnings.iter().filter_map(|warning| warning.column.as_deref()).collect();
     assert_eq!(columns, ["xx", "s", "gone"]);
     assert_eq!(warnings.iter().filter(|w| w.message.contains("nothing to judge")).count(), 4);
     assert!(warnings.iter().all(|warning| warning.table.as_deref() == Some("t")));
+}
+
+#[test]
+fn a_renamed_column_is_not_taken_by_its_position() {
+    let check = check(json!([{"is_positive": ["x"]}]), json!([{"summary": {}}]));
+    let gate = bind(&sample(), &[check]).unwrap();
+    let renamed = ["id", "y", "s"].into_iter().zip(sample().columns().to_vec());
+    let error =
+        gate.judge(&arrow::array::RecordBatch::try_from_iter(renamed).unwrap()).unwrap_err();
+    assert_eq!(error.message(), "a batch of `t` has `y` in place of `x`");
 }
 
 #[test]
@@ -242,11 +254,14 @@ fn a_cell_that_cannot_be_evaluated_warns_or_fails() {
         assess(&bind(&sample(), &[check]).unwrap(), &sample())
     };
     let ignored = under("ignore");
-    let message = "`is_between` could not evaluate 1 cell of `s`; the verdict there is null";
+    let message = "`is_between` could not evaluate 1 cell of `s`, which no filter removes; the verdict there is null";
     assert!(ignored.passed());
     assert_eq!(
         json!(ignored.warnings),
-        json!([{"message": message, "detail": "many", "table": "t", "column": "s"}])
+        json!([{
+            "code": "unchecked", "message": message, "detail": "many",
+            "table": "t", "column": "s", "rule": "is_between s",
+        }])
     );
     let failure = &under("fail").report.failures[0];
     assert_eq!(

@@ -1,0 +1,103 @@
+//! Reads the cells of a text column as the numbers, dates or booleans that they spell.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StringArray,
+    TimestampMicrosecondArray,
+};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, TimeUnit};
+use chrono_tz::Tz;
+use tablegate_core::Result;
+use tablegate_core::reading::{Notation, ValueKind};
+
+use crate::bind::convert;
+use crate::kernel::Kernel;
+use crate::{Verdicts, moment};
+
+/// What a rule needs of a text column whose cells spell values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Needs {
+    /// The values, in a type of their kind. Any other cell cannot be evaluated.
+    Values,
+    /// The same as text in plain notation, which the rule compares digit by digit.
+    Digits,
+    /// Only which cells are null or NaN. Any other cell counts as a value.
+    Presence,
+}
+
+impl Needs {
+    /// The types in which a kernel may be given values of a kind, the best first.
+    pub(crate) fn types(self, kind: ValueKind) -> Vec<DataType> {
+        match (self, kind) {
+            (Self::Digits, _) => vec![DataType::Utf8],
+            (Self::Presence, _) => vec![DataType::Float64],
+            (_, ValueKind::Number) => vec![DataType::Float64, DataType::Int64],
+            (_, ValueKind::Date) => vec![DataType::Timestamp(TimeUnit::Microsecond, None)],
+            (_, ValueKind::Boolean) => vec![DataType::Boolean],
+        }
+    }
+}
+
+/// Stands between a text column and a kernel that takes another type.
+pub(crate) struct TextReader {
+    pub(crate) kind: ValueKind,
+    pub(crate) needs: Needs,
+    /// One of [`Needs::types`].
+    pub(crate) target: DataType,
+    /// That of the whole column, for batches that do not tell their own.
+    pub(crate) notation: Notation,
+    pub(crate) zone: Tz,
+}
+
+impl TextReader {
+    pub(crate) fn judge(
+        &self,
+        array: &dyn Array,
+        notation: &Notation,
+        kernel: &Kernel,
+    ) -> Result<Verdicts> {
+        let text = convert(array, &DataType::Utf8)?;
+        // As in a typed column of a file, a cell with nothing but spaces is null.
+        let cells = text
+            .as_string::<i32>()
+            .iter()
+            .map(|cell| cell.map(str::trim).filter(|it| !it.is_empty()));
+        let cells: Vec<_> = cells.collect();
+        let plain = cells.iter().map(|cell| notation.plain(self.kind, (*cell)?));
+        if self.needs == Needs::Presence {
+            let number = |plain: Option<Cow<'_, str>>| plain?.parse().ok();
+            let values = cells
+                .iter()
+                .zip(plain)
+                .map(|(cell, plain)| cell.map(|_| number(plain).unwrap_or(0.0)));
+            return (kernel.run)(&values.collect::<Float64Array>());
+        }
+        let values = self.parse(plain);
+        let unread = BooleanBuffer::collect_bool(cells.len(), |row| {
+            cells[row].is_some() && values.is_null(row)
+        });
+        Ok((kernel.run)(&values)?.mark_wrong(unread))
+    }
+
+    /// A cell that does not parse is null.
+    fn parse<'a>(&self, cells: impl Iterator<Item = Option<Cow<'a, str>>>) -> ArrayRef {
+        match self.target {
+            DataType::Float64 => {
+                Arc::new(Float64Array::from_iter(cells.map(|it| it?.parse::<f64>().ok())))
+            }
+            DataType::Int64 => {
+                Arc::new(Int64Array::from_iter(cells.map(|it| it?.parse::<i64>().ok())))
+            }
+            DataType::Boolean => {
+                Arc::new(BooleanArray::from_iter(cells.map(|it| it?.parse::<bool>().ok())))
+            }
+            DataType::Timestamp(..) => Arc::new(TimestampMicrosecondArray::from_iter(
+                cells.map(|it| moment::local_micros(&it?, self.zone)),
+            )),
+            _ => Arc::new(StringArray::from_iter(cells)),
+        }
+    }
+}
