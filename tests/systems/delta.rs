@@ -1,5 +1,8 @@
 //! Most of these need Python with `deltalake` and `pyarrow`.
 
+mod protocol;
+mod stores;
+
 use std::process::Command;
 
 use crate::sandbox::{Ran, Sandbox};

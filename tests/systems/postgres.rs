@@ -1,5 +1,9 @@
 //! These need the server that `.ci/postgres` starts.
 
+mod connecting;
+mod reading;
+mod writing;
+
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -36,7 +40,13 @@ impl Database {
 
     #[track_caller]
     fn run_at(&self, url: &str, project: &str, status: i32) -> Ran {
-        let mut command = self.sandbox.project(project).command(["run"]);
+        self.sandbox.project(project);
+        self.command(url, "run", status)
+    }
+
+    #[track_caller]
+    fn command(&self, url: &str, arguments: &str, status: i32) -> Ran {
+        let mut command = self.sandbox.command(arguments.split(' '));
         let ran = Ran::of(command.env("PG_URL", url).output().unwrap(), status);
         assert!(!ran.all().contains(self.password()), "{}", ran.all());
         ran
@@ -45,6 +55,39 @@ impl Database {
     #[track_caller]
     fn run(&self, project: &str, status: i32) -> Ran {
         self.run_at(&self.url, project, status)
+    }
+
+    fn name(&self) -> &str {
+        self.url.rsplit('/').next().unwrap()
+    }
+
+    /// Creates a role that has only these privileges, and gives its URL.
+    fn role(&self, privileges: &str) -> String {
+        let (role, password) = (self.name(), self.password());
+        self.sql(&format!(
+            "CREATE ROLE {role} LOGIN PASSWORD '{password}'; GRANT {privileges} TO {role}"
+        ));
+        self.url.replacen("tablegate", role, 1)
+    }
+
+    /// Runs `sql` in another session, while `work` is waiting for the advisory lock 1.
+    fn meanwhile<T>(&self, sql: &str, work: impl FnOnce() -> T) {
+        let until = |state: &str| {
+            format!(
+                "SET statement_timeout = '60s'; DO $$ BEGIN WHILE NOT EXISTS (
+                    SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+                    WHERE locktype = 'advisory' AND objid = 1 AND datname = current_database() AND {state}
+                ) LOOP PERFORM pg_sleep(0.02); END LOOP; END $$"
+            )
+        };
+        let mut other = Command::new("psql");
+        other.args([&self.url, "-Xq", "-v", "ON_ERROR_STOP=1", "-c", "SELECT pg_advisory_lock(1)"]);
+        other.args(["-c", &until("NOT granted"), "-c", sql]);
+        std::thread::scope(|threads| {
+            threads.spawn(|| Ran::of(other.output().unwrap(), 0));
+            self.sql(&until("granted"));
+            work();
+        });
     }
 
     fn password(&self) -> &str {

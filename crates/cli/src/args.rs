@@ -69,7 +69,13 @@ pub(crate) enum Command {
     /// Write a project from an ODCS v3 contract or a dbt schema.yml
     Import(crate::start::Import),
     /// Compute, check and commit tables in one transaction
-    Run(Judged),
+    Run {
+        #[command(flatten)]
+        judged: Judged,
+        /// Replace all rows in the destination of this appending subscriber, whoever wrote them
+        #[arg(long, value_name = "SUBSCRIBER")]
+        resend: Vec<String>,
+    },
     /// Give the verdicts of a run, and commit nothing
     Check(Judged),
     /// Watch the stream tables, and gate and commit each batch with what is downstream

@@ -63,7 +63,7 @@ fn main() -> ExitCode {
         if exit == Exit::Passed
             && !matches!(
                 args.command,
-                Command::Run(_)
+                Command::Run { .. }
                     | Command::Stream { .. }
                     | Command::Replay { .. }
                     | Command::Undelete { .. }
@@ -90,8 +90,8 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<Exit> {
     match &args.command {
         Command::Init(init) => start::init(args, init, out),
         Command::Import(import) => start::import(args, import, out),
-        Command::Run(judged) => return Ok(run::run(args, judged, true, out)),
-        Command::Check(judged) => return Ok(run::run(args, judged, false, out)),
+        Command::Run { judged, resend } => return Ok(run::run(args, judged, resend, out)),
+        Command::Check(judged) => return Ok(run::check(args, judged, out)),
         Command::Stream { targets, until_idle } => {
             return Ok(run::stream(args, targets, *until_idle, out));
         }

@@ -13,9 +13,13 @@ use crate::output::Output;
 use crate::progress::Spinner;
 use crate::{Exit, diagnostics, interrupt, report};
 
-pub(crate) fn run(args: &Args, given: &Judged, commits: bool, out: &mut Output) -> Exit {
-    let command = if commits { Judging::Run } else { Judging::Check };
-    judge(args, command, args.project(), given.options(args), &given.exports, out)
+pub(crate) fn run(args: &Args, given: &Judged, resend: &[String], out: &mut Output) -> Exit {
+    let options = resend.iter().fold(given.options(args), Options::resend);
+    judge(args, Judging::Run, args.project(), options, &given.exports, out)
+}
+
+pub(crate) fn check(args: &Args, given: &Judged, out: &mut Output) -> Exit {
+    judge(args, Judging::Check, args.project(), given.options(args), &given.exports, out)
 }
 
 pub(crate) fn replay(args: &Args, table: &str, out: &mut Output) -> Exit {
@@ -120,11 +124,11 @@ fn conclude(
             ));
         }
     }
-    for (name, cause) in
-        report.subscribers.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)))
-    {
+    for delivery in &report.subscribers {
+        let (name, Some(cause)) = (&delivery.name, &delivery.error) else { continue };
         let message = format!("the subscriber `{name}` was not delivered: {cause}");
-        diagnostics::error(&Error::new(ErrorKind::Delivery, message));
+        let error = Error::new(ErrorKind::Delivery, message);
+        diagnostics::error(&error.with_code(delivery.code.unwrap_or(Code::NotDelivered)));
     }
     if let Err(failed) = ended {
         diagnostics::error(failed.error());

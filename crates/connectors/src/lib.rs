@@ -52,8 +52,8 @@ pub use settings::OnChangedFile;
 pub use sink::FileSink;
 pub use source::FileSource;
 pub use system::{
-    Batches, DeltaSink, DeltaSource, Position, PostgresSink, PostgresSource, SystemSink,
-    SystemSource, SystemTable,
+    Address, Batches, DeltaSink, DeltaSource, HeldPosition, Position, PostgresSink, PostgresSource,
+    Resume, Snapshots, SystemSink, SystemSource, SystemTable,
 };
 pub use table::{ColumnStatistics, FileTable, Statistics};
 pub use types::parse_type;

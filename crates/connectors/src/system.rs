@@ -3,10 +3,12 @@
 //! The settings exist in every build. What connects needs the cargo feature of the system's name.
 #![cfg_attr(not(all(feature = "postgres", feature = "delta")), allow(unused))]
 
+mod address;
 mod convert;
 mod delivery;
 #[cfg(any(feature = "postgres", feature = "delta"))]
 mod runtime;
+mod sink;
 #[cfg(test)]
 #[cfg(any(feature = "postgres", feature = "delta"))]
 mod tests;
@@ -17,12 +19,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tablegate_core::{Error, ErrorKind, Result};
+use tablegate_core::{Error, Result, Warning};
 
+pub use address::Address;
+pub(crate) use address::PostgresTable;
 pub(crate) use convert::{cast_exactly, in_column};
-pub(crate) use delivery::{Delivery, Holding, Start};
+pub(crate) use delivery::{Delivery, Start, fingerprint};
+pub use delivery::{HeldPosition, Position, Resume};
 #[cfg(any(feature = "postgres", feature = "delta"))]
 pub(crate) use runtime::Runtime;
+pub use sink::{DeltaSink, PostgresSink, SystemSink};
 
 /// The rows of a table, a batch at a time.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -54,6 +60,7 @@ impl fmt::Debug for Secret {
 pub struct PostgresSource {
     pub(crate) url: Secret,
     pub(crate) selection: Selection,
+    pub(crate) allows_row_security: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -65,12 +72,27 @@ pub(crate) enum Selection {
 impl PostgresSource {
     /// A table or view, named as in SQL: `orders`, `public.orders` or `"Sales"."Order lines"`.
     pub fn table(url: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { url: Secret(url.into()), selection: Selection::Table(name.into()) }
+        Self {
+            url: Secret(url.into()),
+            selection: Selection::Table(name.into()),
+            allows_row_security: false,
+        }
     }
 
     /// The result of one statement, which runs in a read-only transaction.
     pub fn query(url: impl Into<String>, sql: impl Into<String>) -> Self {
-        Self { url: Secret(url.into()), selection: Selection::Query(sql.into()) }
+        Self {
+            url: Secret(url.into()),
+            selection: Selection::Query(sql.into()),
+            allows_row_security: false,
+        }
+    }
+
+    /// Says that the rows which row-level security hides from the role are meant to be left out.
+    /// Without this, a source that a policy applies to gives the warning `unchecked`.
+    #[must_use]
+    pub fn allow_row_security(self, allow: bool) -> Self {
+        Self { allows_row_security: allow, ..self }
     }
 }
 
@@ -112,31 +134,49 @@ impl SystemSource {
 
     /// Finds the table's schema. Paths are relative to `base`.
     ///
-    /// Wrong settings are of kind [`ErrorKind::Project`], and the rest [`ErrorKind::Input`].
+    /// Wrong settings are of kind [`Project`](tablegate_core::ErrorKind::Project), and the rest
+    /// [`Input`](tablegate_core::ErrorKind::Input).
     pub fn open(&self, base: &Path) -> Result<SystemTable> {
+        self.open_in(base, None)
+    }
+
+    /// As [`open`](Self::open). The tables of one Postgres database that are opened with the same
+    /// `snapshots` are all read as they were when the first of them was read.
+    pub fn open_in(&self, base: &Path, snapshots: Option<&Snapshots>) -> Result<SystemTable> {
         let opened: Result<SystemTable> = match self {
             #[cfg(feature = "postgres")]
-            Self::Postgres(source) => source.open(base),
+            Self::Postgres(source) => source.open(base, snapshots.cloned()),
             #[cfg(feature = "delta")]
             Self::Delta(source) => source.open(base),
             #[allow(unreachable_patterns)]
             _ => Err(lacking(matches!(self, Self::Postgres(_)))),
         };
         let reading = format!("cannot read {self}");
-        let SystemTable { schema, read } = opened.map_err(|error| error.context(&reading))?;
+        let SystemTable { schema, warnings, read } =
+            opened.map_err(|error| error.context(&reading))?;
         let read = move || -> Result<Batches> {
             let reading = reading.clone();
             let placed = move |error: Error| error.context(&reading);
             Ok(Box::new(read().map_err(&placed)?.map(move |batch| batch.map_err(&placed))))
         };
-        Ok(SystemTable { schema, read: Arc::new(read) })
+        Ok(SystemTable { schema, warnings, read: Arc::new(read) })
     }
+}
+
+/// The moments at which a run reads its Postgres databases. It keeps a transaction open in each
+/// until it and the tables that were opened with it are dropped.
+#[derive(Clone, Default)]
+pub struct Snapshots {
+    #[cfg(feature = "postgres")]
+    pub(crate) exported: Arc<crate::postgres::Exported>,
+    _private: (),
 }
 
 /// An opened table of another system.
 #[derive(Clone)]
 pub struct SystemTable {
     pub(crate) schema: SchemaRef,
+    pub(crate) warnings: Vec<Warning>,
     pub(crate) read: Arc<dyn Fn() -> Result<Batches> + Send + Sync>,
 }
 
@@ -144,6 +184,11 @@ impl SystemTable {
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    /// The reasons why the rows that are read may not be all that the table has.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// Streams the rows of one snapshot. This and the iterator block, so async code calls them
@@ -156,119 +201,6 @@ impl SystemTable {
 impl fmt::Debug for SystemTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SystemTable").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
-
-/// A Postgres table to write to.
-#[derive(Debug, Clone, PartialEq)]
-pub struct PostgresSink {
-    pub(crate) url: Secret,
-    pub(crate) table: String,
-    pub(crate) append: bool,
-}
-
-impl PostgresSink {
-    /// Replaces the rows of a table, named as in SQL, and creates it if need be.
-    pub fn new(url: impl Into<String>, table: impl Into<String>) -> Self {
-        Self { url: Secret(url.into()), table: table.into(), append: false }
-    }
-
-    /// Adds only the rows that the table has not been sent.
-    #[must_use]
-    pub fn append(mut self) -> Self {
-        self.append = true;
-        self
-    }
-}
-
-/// A Delta table to write to.
-#[derive(Debug, Clone, PartialEq)]
-pub struct DeltaSink {
-    pub(crate) path: String,
-    pub(crate) append: bool,
-}
-
-impl DeltaSink {
-    /// Replaces the rows of the table in a local folder, and creates it if need be.
-    pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), append: false }
-    }
-
-    /// Adds only the rows that the table has not been sent.
-    #[must_use]
-    pub fn append(mut self) -> Self {
-        self.append = true;
-        self
-    }
-}
-
-/// How far a table has grown. Within one epoch it gains rows only at its end.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Position {
-    pub(crate) epoch: String,
-    pub(crate) rows: u64,
-}
-
-impl Position {
-    /// The end of the first `rows` rows of an epoch.
-    pub fn new(epoch: String, rows: u64) -> Self {
-        Self { epoch, rows }
-    }
-}
-
-/// Where in another system a table is written to. It displays with no secret.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum SystemSink {
-    /// Needs the cargo feature `postgres`.
-    Postgres(PostgresSink),
-    /// Needs the cargo feature `delta`.
-    Delta(DeltaSink),
-}
-
-impl SystemSink {
-    /// Checks the settings, and that this build can use them. It does not connect.
-    pub fn validate(&self) -> Result<()> {
-        match self {
-            #[cfg(feature = "postgres")]
-            Self::Postgres(sink) => sink.validate(),
-            #[cfg(feature = "delta")]
-            Self::Delta(sink) => crate::delta::validate(&sink.path),
-            #[allow(unreachable_patterns)]
-            _ => Err(lacking(matches!(self, Self::Postgres(_)))),
-        }
-    }
-
-    /// Brings the destination up to `target` in one transaction of its own. `rows_from(n)` gives
-    /// the table's rows from offset `n` to the target.
-    ///
-    /// Every error but an interruption is of kind [`ErrorKind::Delivery`].
-    pub fn deliver(
-        &self,
-        base: &Path,
-        subscriber: &str,
-        schema: SchemaRef,
-        target: &Position,
-        rows_from: &dyn Fn(u64) -> Result<Batches>,
-    ) -> Result<()> {
-        let delivery = Delivery { base, subscriber, schema, target, rows_from };
-        let delivered: Result<()> = match self {
-            #[cfg(feature = "postgres")]
-            Self::Postgres(sink) => sink.deliver(&delivery),
-            #[cfg(feature = "delta")]
-            Self::Delta(sink) => sink.deliver(&delivery),
-            #[allow(unreachable_patterns)]
-            _ => Err(lacking(matches!(self, Self::Postgres(_)))),
-        };
-        delivered.map_err(|cause| {
-            if cause.kind() == ErrorKind::Interrupted {
-                return cause;
-            }
-            let message = format!("cannot write {self}: {}", cause.message());
-            let error = Error::new(ErrorKind::Delivery, message);
-            let error = cause.detail().into_iter().fold(error, Error::with_detail);
-            cause.help().into_iter().fold(error, Error::with_help)
-        })
     }
 }
 
@@ -290,15 +222,6 @@ impl fmt::Display for SystemSource {
     }
 }
 
-impl fmt::Display for SystemSink {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Postgres(sink) => write!(f, "the Postgres table {}", sink.table),
-            Self::Delta(sink) => write!(f, "the Delta table {}", sink.path),
-        }
-    }
-}
-
 impl From<PostgresSource> for SystemSource {
     fn from(source: PostgresSource) -> Self {
         Self::Postgres(source)
@@ -308,17 +231,5 @@ impl From<PostgresSource> for SystemSource {
 impl From<DeltaSource> for SystemSource {
     fn from(source: DeltaSource) -> Self {
         Self::Delta(source)
-    }
-}
-
-impl From<PostgresSink> for SystemSink {
-    fn from(sink: PostgresSink) -> Self {
-        Self::Postgres(sink)
-    }
-}
-
-impl From<DeltaSink> for SystemSink {
-    fn from(sink: DeltaSink) -> Self {
-        Self::Delta(sink)
     }
 }

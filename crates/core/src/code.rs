@@ -127,7 +127,7 @@ codes! {
         Interrupted = "interrupted",
         /// A subscriber or an alert was not delivered.
         NotDelivered = "not_delivered",
-        /// An appending subscriber's destination was written from another store.
+        /// A subscriber's destination holds rows or files that are not its own to replace.
         ForeignDestination = "foreign_destination",
         /// A cluster cannot be reached, has no fit executors, or lost one.
         ClusterFailed = "cluster_failed",

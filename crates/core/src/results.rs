@@ -407,6 +407,8 @@ pub struct Delivery {
     pub delivered: bool,
     /// Why it did not.
     pub error: Option<String>,
+    /// The code of that error.
+    pub code: Option<Code>,
 }
 
 #[cfg(test)]

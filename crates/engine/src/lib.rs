@@ -14,6 +14,7 @@ mod options;
 mod plan;
 mod pool;
 mod project;
+mod provenance;
 mod read;
 mod relational;
 #[doc(hidden)]

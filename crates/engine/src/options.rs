@@ -27,6 +27,7 @@ pub struct Options {
     pub(crate) strictness: Strictness,
     pub(crate) stop: Arc<AtomicBool>,
     pub(crate) until_idle: bool,
+    pub(crate) resend: Vec<String>,
     /// The run is a replay of its one table.
     pub(crate) replay: bool,
     pub(crate) batch: Option<Batch>,
@@ -139,6 +140,14 @@ impl Options {
     #[must_use]
     pub fn allow(mut self, warnings: impl Into<FailOn>) -> Self {
         self.strictness = self.strictness.allow(warnings);
+        self
+    }
+
+    /// Makes an appending subscriber replace all the rows of its destination with this store's,
+    /// whoever wrote them. Only [`Project::run`](crate::Project::run) takes it.
+    #[must_use]
+    pub fn resend(mut self, subscriber: impl Into<String>) -> Self {
+        self.resend.push(subscriber.into());
         self
     }
 

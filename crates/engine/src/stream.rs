@@ -35,6 +35,56 @@ pub(crate) struct PolledRows {
     pub(crate) to: String,
 }
 
+impl PolledRows {
+    /// The rows of a stream publisher that a run takes: a stream's batch, or else those that are ready.
+    pub(crate) fn of_run(
+        context: &Context<'_>,
+        table: &str,
+        publisher: &SharedPublisher,
+    ) -> Result<Option<Self>> {
+        let committed = context.ledger(table).and_then(|ledger| ledger.position.as_deref());
+        let Some(batch) = &context.options.batch else {
+            return Self::ready(context, table, publisher, committed);
+        };
+        let polled = batch.polled.clone().filter(|_| batch.table == table);
+        if polled.as_ref().is_some_and(|polled| polled.from.as_deref() != committed) {
+            let message = format!("conflict: something else has moved the position of `{table}`");
+            return Err(
+                Error::new(ErrorKind::Conflict, message).with_help("start the stream again")
+            );
+        }
+        Ok(polled)
+    }
+
+    /// A publisher may never pause, so this stops at the limits of a batch, or of a default one if
+    /// they are higher. The next run goes on from there.
+    fn ready(
+        context: &Context<'_>,
+        table: &str,
+        publisher: &SharedPublisher,
+        from: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let (own, default) = (context.model.tables[table].batching, Batching::default());
+        let (mut polled, mut rows, started) = (None::<Self>, 0, Instant::now());
+        publisher.rewind();
+        while rows < own.rows.max(default.rows) && started.elapsed() < own.wait.max(default.wait) {
+            context.options.keep_going()?;
+            let next = publisher.poll_after(polled.as_ref().map(|it| &*it.to).or(from));
+            let next = next.map_err(|cause| publisher_failed(table).with_detail(cause))?;
+            let Polled::Rows(batch, position) = next else { break };
+            rows += batch.num_rows() as u64;
+            let polled = polled.get_or_insert_default();
+            (polled.from, polled.to) = (from.map(str::to_owned), position);
+            polled.rows.push(batch);
+        }
+        Ok(polled)
+    }
+}
+
+fn publisher_failed(table: &str) -> Error {
+    Error::compute(format!("the publisher of `{table}` failed"))
+}
+
 #[derive(Clone)]
 enum Supply {
     /// With the folder that its path is relative to.
@@ -138,11 +188,7 @@ impl Project {
                 ended: false,
             };
             if let Supply::Publisher(publisher) = &feed.supply {
-                publisher
-                    .0
-                    .lock()
-                    .seek(feed.position.as_deref())
-                    .map_err(|error| feed.failed(error))?;
+                publisher.rewind();
             }
             feeds.push(feed);
         }
@@ -156,7 +202,7 @@ impl Project {
 
 impl Feed {
     fn failed(&self, cause: FunctionError) -> Error {
-        let error = Error::compute(format!("the publisher of `{}` failed", self.batch.table));
+        let error = publisher_failed(&self.batch.table);
         if self.masked { error } else { error.with_detail(cause) }
     }
 
@@ -191,7 +237,11 @@ impl Feed {
             && rows.unwrap_or(0) < self.batching.rows
             && started.elapsed() < POLL_INTERVAL
         {
-            match publisher.0.lock().poll().map_err(|error| self.failed(error))? {
+            let last = self.batch.polled.as_ref().map(|polled| &*polled.to);
+            match publisher
+                .poll_after(last.or(self.position.as_deref()))
+                .map_err(|error| self.failed(error))?
+            {
                 Polled::Rows(batch, position) => {
                     *rows.get_or_insert(0) += batch.num_rows() as u64;
                     let polled = self.batch.polled.get_or_insert_default();

@@ -7,7 +7,7 @@ use tablegate_store::{Snapshot, Store, Transaction, Vacuum, Vacuumed, Verified};
 
 use crate::append::{Ledger, RESTORED};
 use crate::catalog::{Record, Tombstones};
-use crate::{Options, Project};
+use crate::{Options, Project, provenance};
 
 impl Project {
     /// Joins small files, and removes versions past retention and what dead runs left. It is safe
@@ -30,6 +30,7 @@ impl Project {
         let tombstones = Tombstones::of(transaction.base())?;
         tombstones.replace(&Tombstones::of(&old)?, &transaction)?;
         keep_deleted(&old, &tombstones, &transaction)?;
+        provenance::record_restore(stamp.id(), &transaction)?;
         transaction.set_metadata(RESTORED, stamp.id().into());
         Ok(transaction.commit()?.version())
     }

@@ -92,6 +92,7 @@ impl Alerts {
             let mut delivery = Delivery::default();
             delivery.name = name.to_owned();
             delivery.delivered = sent.is_ok();
+            delivery.code = sent.is_err().then_some(tablegate_core::Code::NotDelivered);
             delivery.error = sent.err().map(|error| error.to_string());
             delivery
         };

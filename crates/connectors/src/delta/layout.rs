@@ -3,8 +3,8 @@
 use arrow::datatypes::Schema;
 use deltalake::kernel::engine::arrow_conversion::TryIntoKernel;
 use deltalake::kernel::{
-    Action, ColumnMetadataKey, DataType, EagerSnapshot, MetadataExt, PrimitiveType, Protocol,
-    StructField, StructType, contains_timestampntz, new_metadata,
+    Action, DataType, EagerSnapshot, MetadataExt, PrimitiveType, Protocol, StructField, StructType,
+    contains_timestampntz, new_metadata,
 };
 use serde_json::json;
 use tablegate_core::{Error, Result};
@@ -35,11 +35,6 @@ pub(super) fn columns(
             }
             _ => fields.push(StructField::nullable(field.name(), data_type)),
         }
-    }
-    if let Some(field) =
-        old.iter().find(|it| it.get_config_value(&ColumnMetadataKey::Invariants).is_some())
-    {
-        return Err(in_column(&field.name)(Error::input("its invariant cannot be checked")));
     }
     for name in table.iter().flat_map(|table| table.metadata().partition_columns()) {
         use PrimitiveType::*;
@@ -78,9 +73,16 @@ fn protocol(columns: &StructType, old: Option<&Protocol>) -> Result<Protocol> {
         None => json!({"minReaderVersion": 1, "minWriterVersion": 2}),
     };
     if contains_timestampntz(columns.fields()) {
-        // Version 2 implies the feature that version 7 has to list.
-        if protocol["minWriterVersion"] == 2 {
-            protocol["writerFeatures"] = json!(["appendOnly"]);
+        // The earlier versions imply features that version 7 has to list.
+        if let Some(version @ 2..=4) = protocol["minWriterVersion"].as_u64() {
+            let implied = [
+                (2, "appendOnly"),
+                (3, "checkConstraints"),
+                (4, "changeDataFeed"),
+                (4, "generatedColumns"),
+            ];
+            let implied = implied.into_iter().filter(|(since, _)| *since <= version);
+            protocol["writerFeatures"] = implied.map(|(_, feature)| feature).collect();
         }
         for (version, number, features) in
             [("minReaderVersion", 3, "readerFeatures"), ("minWriterVersion", 7, "writerFeatures")]

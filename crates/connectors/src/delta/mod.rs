@@ -1,5 +1,6 @@
 //! Delta Lake tables in local folders.
 
+mod commit;
 mod layout;
 mod position;
 mod read;

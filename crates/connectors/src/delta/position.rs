@@ -1,43 +1,52 @@
 //! A position as application transactions, which checkpoints keep. Each holds one number.
 
+use chrono::Utc;
 use deltalake::kernel::{Action, EagerSnapshot, Transaction};
 use deltalake::logstore::LogStore;
 use tablegate_core::Result;
-use twox_hash::XxHash3_128;
 
 use super::failure;
-use crate::system::{Delivery, Holding};
+use crate::system::{Delivery, HeldPosition, fingerprint};
 
 const SUBSCRIBER: &str = "tablegate.subscriber";
 const EPOCH: &str = "tablegate.epoch";
 const ROWS: &str = "tablegate.rows";
+const WRITER: &str = "tablegate.writer";
+/// Says which epoch and count the writer belongs to. Release 0.1.0 changes those two, and leaves
+/// the writer of an earlier position in place.
+const SEAL: &str = "tablegate.seal";
 
-pub(super) async fn holding(
+/// The table's position, if this subscriber wrote it.
+pub(super) async fn held(
     table: &EagerSnapshot,
     log: &dyn LogStore,
-    delivery: &Delivery<'_>,
-) -> Result<Holding> {
+    subscriber: &str,
+) -> Result<Option<HeldPosition>> {
     let get = async |id| table.transaction_version(log, id).await.map_err(failure);
-    if get(SUBSCRIBER).await? != Some(number(delivery.subscriber)) {
-        let mut files = table.try_log_data().map_err(failure)?.into_iter();
-        let is_empty = files.all(|file| file.num_records() == Some(0));
-        return Ok(if is_empty { Holding::NothingToKeep } else { Holding::Foreign });
+    if get(SUBSCRIBER).await? != Some(fingerprint(subscriber)) {
+        return Ok(None);
     }
-    Ok(match (get(EPOCH).await?, get(ROWS).await?) {
-        (Some(epoch), Some(rows)) if epoch == number(&delivery.target.epoch) => {
-            Holding::Rows(rows as u64)
-        }
-        _ => Holding::NothingToKeep,
-    })
+    let Some((epoch, rows)) = get(EPOCH).await?.zip(get(ROWS).await?) else { return Ok(None) };
+    let is_sealed = get(SEAL).await? == Some(seal(epoch, rows));
+    let writer = get(WRITER).await?.filter(|_| is_sealed);
+    Ok(Some(HeldPosition { epoch, rows: rows as u64, writer }))
 }
 
-/// With no time of their own, these never expire.
-pub(super) fn actions(delivery: &Delivery<'_>, rows: u64) -> [Action; 3] {
-    let (subscriber, epoch) = (number(delivery.subscriber), number(&delivery.target.epoch));
-    [(SUBSCRIBER, subscriber), (EPOCH, epoch), (ROWS, rows as i64)]
-        .map(|(id, number)| Action::Txn(Transaction::new(id, number)))
+/// Whether the table drops application transactions that have not been written for a while.
+pub(super) fn expires(table: &EagerSnapshot) -> bool {
+    table.metadata().configuration().contains_key("delta.setTransactionRetentionDuration")
 }
 
-fn number(text: &str) -> i64 {
-    XxHash3_128::oneshot(text.as_bytes()) as i64 & i64::MAX
+/// Each has its time, because in a table where they expire Spark drops one with none at once.
+pub(super) fn actions(delivery: &Delivery<'_>, rows: u64) -> [Action; 5] {
+    let (epoch, rows) = (fingerprint(&delivery.target.epoch), rows as i64);
+    let writer = delivery.target.writer.as_deref();
+    let (writer, seal) = writer.map_or((0, 0), |writer| (fingerprint(writer), seal(epoch, rows)));
+    let (subscriber, now) = (fingerprint(delivery.subscriber), Utc::now().timestamp_millis());
+    [(SUBSCRIBER, subscriber), (EPOCH, epoch), (ROWS, rows), (WRITER, writer), (SEAL, seal)]
+        .map(|(id, number)| Action::Txn(Transaction::new_with_last_update(id, number, Some(now))))
+}
+
+fn seal(epoch: i64, rows: i64) -> i64 {
+    fingerprint(&format!("{epoch} {rows}"))
 }

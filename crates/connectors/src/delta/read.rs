@@ -7,10 +7,10 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::TimeUnit::Microsecond;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Int32Type, Schema, SchemaRef};
 use deltalake::kernel::engine::arrow_data::EngineDataArrowExt;
 use deltalake::kernel::engine::arrow_utils::{fixup_parquet_read, parquet_read_plan};
 use deltalake::kernel::engine::reader_options;
@@ -46,6 +46,7 @@ impl DeltaSource {
         let expected = schema.clone();
         Ok(SystemTable {
             schema,
+            warnings: Vec::new(),
             read: Arc::new(move || read(&access, &snapshot, expected.clone())),
         })
     }
@@ -81,6 +82,10 @@ fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batch
     }
     files.sort_by(|a, b| (a.modification_time, &a.path).cmp(&(b.modification_time, &b.path)));
 
+    let partitions = snapshot.metadata().partition_columns();
+    let logical = snapshot.schema();
+    let is_partition: Vec<_> = logical.fields().map(|it| partitions.contains(&it.name)).collect();
+
     let (mut files, root) = (files.into_iter(), access.files.root_url().clone());
     let mut next_file = move || -> Result<Option<Batches>> {
         let _serves_the_engine = &runtime;
@@ -110,6 +115,7 @@ fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batch
             )
         });
         let (transform, schema) = (transform.transpose().map_err(failure)?, schema.clone());
+        let is_partition = is_partition.clone();
         Ok(Some(Box::new(reader.build().map_err(failure)?.map(move |batch| {
             let data =
                 fixup_parquet_read(batch.map_err(failure)?, &order, None, None, Some(&physical));
@@ -126,8 +132,11 @@ fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batch
                 batch =
                     filter_record_batch(&batch, &BooleanArray::from_iter(keep)).map_err(failure)?;
             }
-            let columns = batch.columns().iter().zip(schema.fields());
-            let columns = columns.map(|(array, field)| cast_exactly(array, field.data_type()));
+            let columns = batch.columns().iter().zip(schema.fields()).zip(&is_partition);
+            let columns = columns.map(|((array, field), is_partition)| {
+                let array = cast_exactly(array, field.data_type())?;
+                Ok(if *is_partition { empty_as_null(array) } else { array })
+            });
             RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?).map_err(failure)
         }))))
     };
@@ -141,6 +150,17 @@ fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batch
             current = next;
         }
     }))
+}
+
+/// The protocol says that an empty partition value is null, and the kernel reads it as empty text.
+/// All the rows of a file have the same value.
+fn empty_as_null(partition: ArrayRef) -> ArrayRef {
+    let lengths = arrow::compute::kernels::length::length(&partition).ok();
+    let lengths = lengths.as_ref().and_then(|it| it.as_primitive_opt::<Int32Type>());
+    match lengths.and_then(|lengths| lengths.values().first()) {
+        Some(0) => new_null_array(partition.data_type(), partition.len()),
+        _ => partition,
+    }
 }
 
 /// A file's footer, by which INT96 is read as microseconds.

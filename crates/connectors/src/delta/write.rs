@@ -9,27 +9,29 @@ use arrow::array::{AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use deltalake::DeltaTableError;
 use deltalake::kernel::engine::arrow_conversion::TryIntoArrow;
-use deltalake::kernel::transaction::{CommitBuilder, CommitProperties, PROTOCOL, TransactionError};
 use deltalake::kernel::{Action, Add, EagerSnapshot};
 use deltalake::protocol::{DeltaOperation, SaveMode};
 use deltalake::writer::{DeltaWriter, RecordBatchWriter};
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
-use super::{Access, LOG_FOLDER, failure, layout, plain, position, runtime};
+use super::{Access, LOG_FOLDER, commit, failure, layout, plain, position, runtime};
 use crate::paths;
 use crate::system::{Batches, Delivery, DeltaSink, Runtime, Start, cast_exactly, in_column};
 
 const ATTEMPTS: usize = 10;
 const FILE_BYTES: u64 = 128 << 20;
 const ROW_GROUP_BYTES: usize = 32 << 20;
+/// The longest name of a folder that common file systems allow.
+const NAME_BYTES: usize = 255;
 
 impl DeltaSink {
     pub(crate) fn deliver(&self, delivery: &Delivery<'_>) -> Result<()> {
         let folder = paths::resolve(&self.path, delivery.base)?;
         fs::create_dir_all(&folder).map_err(plain)?;
         let folder = folder.canonicalize().map_err(plain)?;
+        claim(&folder)?;
         let table = Destination { runtime: runtime()?, access: Access::new(&folder)?, folder };
         for _ in 0..ATTEMPTS {
             if table.attempt(delivery, self.append)? {
@@ -38,6 +40,24 @@ impl DeltaSink {
         }
         Err(Error::input(format!("other writers committed first, {ATTEMPTS} times")))
     }
+}
+
+/// Makes the folder a table's, unless it has other files: Delta's `VACUUM` would remove those. The
+/// log's folder comes first, so that the files of a first delivery that failed are known as ours.
+fn claim(folder: &Path) -> Result<()> {
+    let is_hidden = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(['.', '_']) || name == "lost+found"
+    };
+    let has_files = !paths::entries(folder)?.iter().all(is_hidden);
+    if has_files && !folder.join(LOG_FOLDER).exists() {
+        return Err(Error::input(
+            "its folder has other files, which Delta's `VACUUM` would remove",
+        )
+        .with_code(Code::ForeignDestination)
+        .with_help("give the table a new or empty folder"));
+    }
+    fs::create_dir_all(folder.join(LOG_FOLDER)).map_err(plain)
 }
 
 struct Destination {
@@ -55,12 +75,8 @@ impl Destination {
             table => Some(table.map_err(failure)?),
         };
         let table = table.as_ref();
-        let start = match table.filter(|_| append) {
-            None => Some(Start::Afresh),
-            Some(table) => delivery
-                .resume(self.runtime.block_on(position::holding(table, &**log, delivery))?)?,
-        };
-        let Some(start) = start else { return Ok(true) };
+        let Some(start) = self.start(delivery, table.filter(|_| append))? else { return Ok(true) };
+        table.map_or(Ok(()), commit::check_features)?;
 
         let columns = layout::columns(&delivery.schema, table, start)?;
         let mut actions = layout::actions(&columns, table)?;
@@ -68,13 +84,10 @@ impl Destination {
         let mode = if start == Start::Afresh { SaveMode::Overwrite } else { SaveMode::Append };
         let partition_by = Some(partitions.to_vec());
         let operation = DeltaOperation::Write { mode, partition_by, predicate: None };
-        if let Some(table) = table {
-            if start == Start::Afresh {
-                let old = table.try_log_data().map_err(failure)?.into_iter();
-                actions.extend(old.map(|file| Action::Remove(file.remove_action(true))));
-            }
-            PROTOCOL.can_commit(table, &actions, &operation).map_err(plain)?;
-        }
+        let removals = match table.filter(|_| start == Start::Afresh) {
+            Some(table) => commit::removals(&self.runtime, log, table)?,
+            None => Vec::new(),
+        };
 
         let schema: Schema = (&columns).try_into_arrow().map_err(plain)?;
         let batches = (delivery.rows_from)(start.offset())?;
@@ -84,19 +97,36 @@ impl Destination {
         actions.extend(files.into_iter().map(Action::Add));
         actions.extend(position::actions(delivery, start.offset() + rows));
 
-        let commit = CommitBuilder::from(CommitProperties::default().with_max_retries(0))
-            .with_actions(actions)
-            .build(table.map(|table| table as _), log.clone(), operation);
-        match self.runtime.block_on(commit.into_future()) {
-            Ok(commit) => {
-                let record = format!("{LOG_FOLDER}/{:020}.json", commit.version());
-                self.sync(&[self.folder.join(record)]).map(|()| true)
-            }
-            Err(DeltaTableError::Transaction {
-                source: TransactionError::MaxCommitAttempts(_),
-            }) => paths.iter().try_for_each(fs::remove_file).map(|()| false).map_err(plain),
-            Err(cause) => Err(failure(cause)),
+        let version = table.map_or(0, |table| table.version() + 1);
+        if !self.runtime.block_on(commit::commit(log, version, operation, actions, &removals))? {
+            return paths.iter().try_for_each(fs::remove_file).map(|()| false).map_err(plain);
         }
+        self.sync(&[self.folder.join(format!("{LOG_FOLDER}/{version:020}.json"))])?;
+        if let Some(table) = table {
+            // The rows have arrived. A checkpoint only speeds up readers, and the next makes up for it.
+            let _ = self.runtime.block_on(Box::pin(commit::checkpoint(log, table, version)));
+        }
+        Ok(true)
+    }
+
+    /// Where writing begins, if there is anything to write. `appended` is the table, if it exists
+    /// and is appended to.
+    fn start(
+        &self,
+        delivery: &Delivery<'_>,
+        appended: Option<&EagerSnapshot>,
+    ) -> Result<Option<Start>> {
+        let Some(table) = appended else { return Ok(Some(Start::Afresh)) };
+        let held = position::held(table, &*self.access.log, delivery.subscriber);
+        let held = self.runtime.block_on(held)?;
+        let start = delivery.start(held, || {
+            let mut files = table.try_log_data().map_err(failure)?.into_iter();
+            Ok(files.any(|file| file.num_records() != Some(0)))
+        })?;
+        // A position that can expire is written again, even with no new rows.
+        let renewed =
+            held.filter(|held| held.rows == delivery.target.rows && position::expires(table));
+        Ok(start.or(renewed.map(|held| Start::After(held.rows))))
     }
 
     /// The rows are fetched outside the runtime, as their maker may block on its own.
@@ -143,13 +173,27 @@ fn conformed(
         };
         let array = cast_exactly(array, field.data_type()).map_err(in_column(field.name()))?;
         let texts = array.as_string_opt::<i32>().filter(|_| partitions.contains(field.name()));
-        if texts.is_some_and(|texts| texts.iter().any(|text| text == Some(""))) {
-            let fault = "Delta would read empty text in a partition column as null";
-            return Err(in_column(field.name())(Error::input(fault)));
+        for text in texts.into_iter().flatten().flatten() {
+            check_partition(field.name(), text).map_err(in_column(field.name()))?;
         }
         Ok(array)
     });
     RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?).map_err(plain)
+}
+
+/// Refuses text that cannot be a partition's value, which is part of the name of its folder.
+fn check_partition(column: &str, text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Err(Error::input("Delta would read empty text in a partition column as null"));
+    }
+    let escaped =
+        |byte: u8| if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) { 1 } else { 3 };
+    if column.len() + "=".len() + text.bytes().map(escaped).sum::<usize>() > NAME_BYTES {
+        let message =
+            format!("a value is too long for a partition's folder, of {NAME_BYTES} bytes");
+        return Err(Error::input(message).with_help("partition the table by a shorter column"));
+    }
+    Ok(())
 }
 
 /// Readers skip files by their bounds. Those of floats leave NaN out, and the log would round those

@@ -10,11 +10,13 @@ use arrow::datatypes::*;
 use tablegate_core::{Error, Result};
 use tokio_postgres::types::{Kind, Type};
 
+use super::printing::{as_text, items_as_text};
 use super::{DAY_MICROS, EPOCH_DAYS, EPOCH_MICROS, NUMERIC_NEGATIVE, TYPE_KEY};
 use crate::types::UTC;
 
-/// The field for a column, and the cast after which the server sends what [`decode`] expects.
-pub(super) fn field(name: &str, of: &Type, modifier: i32) -> (Field, &'static str) {
+/// The field for a column, and the expression that makes the server send `value` as [`decode`]
+/// expects it.
+pub(super) fn field(name: &str, value: &str, of: &Type, modifier: i32) -> (Field, String) {
     let data_type = match *of {
         Type::BOOL => DataType::Boolean,
         Type::INT2 => DataType::Int16,
@@ -24,35 +26,37 @@ pub(super) fn field(name: &str, of: &Type, modifier: i32) -> (Field, &'static st
         Type::FLOAT8 => DataType::Float64,
         Type::NUMERIC => match decimal(modifier) {
             Some(decimal) => decimal,
-            None => return text(name, of),
+            None => return text(name, value, of),
         },
-        Type::TEXT | Type::VARCHAR | Type::BPCHAR => DataType::Utf8,
+        // `char(n)` is not here: its cast to text drops the padding, which Postgres ignores too.
+        Type::TEXT | Type::VARCHAR => DataType::Utf8,
         Type::BYTEA => DataType::Binary,
         Type::DATE => DataType::Date32,
         Type::TIME => DataType::Time64(Microsecond),
         Type::TIMESTAMP => DataType::Timestamp(Microsecond, None),
         Type::TIMESTAMPTZ => DataType::Timestamp(Microsecond, Some(UTC.into())),
         _ => match of.kind() {
-            Kind::Domain(base) => return field(name, base, modifier),
+            Kind::Domain(base) => return field(name, value, base, modifier),
             // `int2vector` and `oidvector` claim to be arrays, but count from 0.
-            Kind::Array(item) if !matches!(*of, Type::INT2_VECTOR | Type::OID_VECTOR) => {
-                let (item, cast) = field(Field::LIST_FIELD_DEFAULT_NAME, item, modifier);
+            Kind::Array(items) if !matches!(*of, Type::INT2_VECTOR | Type::OID_VECTOR) => {
+                let (item, sent) = field(Field::LIST_FIELD_DEFAULT_NAME, value, items, modifier);
                 let list =
                     Field::new(name, DataType::new_list(item.data_type().clone(), true), true);
-                let cast = if cast.is_empty() { "" } else { "::text[]" };
-                return (list.with_metadata(item.metadata().clone()), cast);
+                let sent = if sent == value { sent } else { items_as_text(value, items) };
+                return (list.with_metadata(item.metadata().clone()), sent);
             }
-            _ => return text(name, of),
+            _ => return text(name, value, of),
         },
     };
-    (Field::new(name, data_type, true), "")
+    (Field::new(name, data_type, true), value.to_owned())
 }
 
 /// A column of any type, as the text that Postgres prints.
-pub(super) fn text(name: &str, of: &Type) -> (Field, &'static str) {
+pub(super) fn text(name: &str, value: &str, of: &Type) -> (Field, String) {
     let is_remembered = matches!(*of, Type::UUID | Type::JSON | Type::JSONB);
     let metadata = is_remembered.then(|| (TYPE_KEY.to_owned(), of.name().to_owned()));
-    (Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from_iter(metadata)), "::text")
+    let field = Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from_iter(metadata));
+    (field, as_text(value, of))
 }
 
 /// The modifier less 4 has the precision in its upper half, and a signed scale in its last 11 bits.

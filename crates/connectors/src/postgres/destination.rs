@@ -1,8 +1,11 @@
 //! The table that a subscriber writes, and its columns.
 
+use std::time::Duration;
+
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::{Error, Result};
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
 use super::OrFailure;
 use super::encode::Column;
@@ -10,6 +13,12 @@ use super::names::{TableName, quoted};
 
 /// While a table has this comment, its columns' types may be changed to hold new rows.
 const COMMENT: &str = "Created by Tablegate";
+
+/// Longer than the server's default `deadlock_timeout`, after which an autovacuum gives way.
+const LOCK_WAIT: &str = "1200ms";
+const LOCK_PAUSE: Duration = Duration::from_millis(1800);
+/// Ten minutes in all.
+const LOCK_ATTEMPTS: usize = 200;
 
 pub(super) struct Destination<'a> {
     client: &'a Client,
@@ -38,15 +47,10 @@ impl<'a> Destination<'a> {
     /// Locks the table against other deliveries, and creates it if there is none.
     pub(super) async fn open(
         client: &'a Client,
-        mut name: TableName,
+        name: TableName,
         columns: &[Column],
     ) -> Result<Self> {
-        if name.schema.is_none() {
-            let sql = "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n
-                ON n.oid = relnamespace WHERE c.oid = to_regclass($1)), current_schema())";
-            let row = client.query_one(sql, &[&name.to_string()]).await.or_failure()?;
-            name.schema = row.try_get(0).or_failure()?;
-        }
+        let name = name.qualified(client).await.or_failure()?;
         lock(client, &name).await?;
         let sql = "SELECT c.oid, relkind IN ('r', 'p'), obj_description(c.oid, 'pg_class')
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -70,27 +74,8 @@ impl<'a> Destination<'a> {
         Ok(Self { client, name, oid: row.try_get(0).or_failure()?, is_own })
     }
 
-    pub(super) async fn has_rows(&self) -> Result<bool> {
-        let sql = format!("SELECT FROM {} LIMIT 1", self.name);
-        Ok(self.client.query_opt(&sql, &[]).await.or_failure()?.is_some())
-    }
-
-    /// Not `TRUNCATE`, which would block readers and show an empty table to older snapshots.
-    pub(super) async fn clear(&self) -> Result<()> {
-        let sql = "SELECT conrelid::regclass::text FROM pg_constraint
-            WHERE confrelid = $1 AND conrelid <> $1 AND confdeltype IN ('c', 'n', 'd') LIMIT 1";
-        if let Some(row) = self.client.query_opt(sql, &[&self.oid]).await.or_failure()?
-            && self.has_rows().await?
-        {
-            let other: &str = row.try_get(0).or_failure()?;
-            let message = format!("replacing its rows would change `{other}`, by a foreign key");
-            return Err(Error::input(message));
-        }
-        self.client.batch_execute(&format!("DELETE FROM {}", self.name)).await.or_failure()
-    }
-
-    /// The place for each column, after adding those that the table lacks.
-    pub(super) async fn slots(&self, columns: &[Column]) -> Result<Vec<Slot>> {
+    /// The place for each column, or none for one that the table lacks.
+    pub(super) async fn slots(&self, columns: &[Column]) -> Result<Vec<Option<Slot>>> {
         let sql = "SELECT attname, format_type(atttypid, atttypmod),
                 typcategory IN ('B', 'E', 'G', 'I', 'R', 'U') OR typcategory = 'T' AND atttypmod < 0
             FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -103,22 +88,67 @@ impl<'a> Destination<'a> {
             let is_anothers =
                 |name| name != column.name && columns.iter().any(|it| it.name == name);
             slots.push(match resolve(&column.name, names.iter().copied()) {
-                Match::One(at) if !is_anothers(names[at]) => Slot {
+                Match::One(at) if !is_anothers(names[at]) => Some(Slot {
                     name: quoted(names[at]),
                     sql: rows[at].try_get(1).or_failure()?,
                     parses_text: rows[at].try_get(2).or_failure()?,
-                },
-                _ => {
-                    self.alter(&format!("ADD {}", definition(column))).await?;
-                    Slot { name: quoted(&column.name), sql: column.sql.clone(), parses_text: false }
-                }
+                }),
+                _ => None,
             });
         }
         Ok(slots)
     }
 
+    pub(super) async fn add(&self, columns: &[&Column]) -> Result<()> {
+        let changes: Vec<_> = columns.iter().map(|it| format!("ADD {}", definition(it))).collect();
+        self.alter(&changes.join(", ")).await
+    }
+
+    /// Takes back a column that [`add`](Self::add) made, unless someone has put a value in it.
+    pub(super) async fn drop_if_empty(&self, column: &Column) -> Result<()> {
+        let (table, column) = (&self.name, quoted(&column.name));
+        let sql = format!("SELECT FROM {table} WHERE {column} IS NOT NULL LIMIT 1");
+        // The first look is the slow one, and holds up nobody. Only the second is final.
+        if self.client.query_opt(&sql, &[]).await.or_failure()?.is_none() {
+            self.exclusively(&format!("LOCK TABLE {table}")).await?;
+            if self.client.query_opt(&sql, &[]).await.or_failure()?.is_none() {
+                self.alter(&format!("DROP {column}")).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn alter(&self, change: &str) -> Result<()> {
-        self.client.batch_execute(&format!("ALTER TABLE {} {change}", self.name)).await.or_failure()
+        self.exclusively(&format!("ALTER TABLE {} {change}", self.name)).await
+    }
+
+    /// Runs a statement that needs the table to itself. While it waits for a slow reader, all new
+    /// readers wait behind it, so it waits only briefly at a time. A session's own `lock_timeout`
+    /// comes first.
+    async fn exclusively(&self, statement: &str) -> Result<()> {
+        let client = self.client;
+        let unlimited = "SELECT WHERE current_setting('lock_timeout') = '0'";
+        if client.query_opt(unlimited, &[]).await.or_failure()?.is_none() {
+            return client.batch_execute(statement).await.or_failure();
+        }
+        let attempt = format!(
+            "SAVEPOINT attempt; SET LOCAL lock_timeout = '{LOCK_WAIT}'; {statement};
+            SET LOCAL lock_timeout = 0; RELEASE attempt"
+        );
+        for _ in 0..LOCK_ATTEMPTS {
+            match client.batch_execute(&attempt).await {
+                Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                    client
+                        .batch_execute("ROLLBACK TO attempt; RELEASE attempt")
+                        .await
+                        .or_failure()?;
+                    tokio::time::sleep(LOCK_PAUSE).await;
+                }
+                ended => return ended.or_failure(),
+            }
+        }
+        Err(Error::input("its columns must change, and other sessions did not let go of it")
+            .with_help("run again when no long transaction uses the table"))
     }
 }
 

@@ -1,19 +1,27 @@
 //! Postgres tables, read and written by binary COPY.
 
+mod clear;
 mod connect;
 mod decode;
 mod destination;
 mod encode;
+mod identity;
 mod json;
 mod names;
+mod passfile;
 mod positions;
+mod printing;
 mod read;
+mod settings;
+mod snapshot;
 mod tls;
 mod write;
 
 use std::error::Error as _;
 
 use tablegate_core::{Error, Result};
+
+pub(crate) use self::snapshot::Exported;
 
 /// The field metadata by which a text column remembers that it was `uuid`, `json` or the like.
 const TYPE_KEY: &str = "tablegate.postgres_type";

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use tablegate_core::{Error, Result};
+use tokio_postgres::Client;
 
 /// Postgres cuts a longer name short, with no error.
 const MAX_BYTES: usize = 63;
@@ -52,6 +53,19 @@ impl TableName {
             check(part).map_err(|error| error.about(text))?;
         }
         Ok(Self { schema: schemas.pop(), table })
+    }
+
+    /// The name with the schema in which the session finds the table, or else would create it.
+    pub(super) async fn qualified(
+        mut self,
+        client: &Client,
+    ) -> Result<Self, tokio_postgres::Error> {
+        if self.schema.is_none() {
+            let sql = "SELECT coalesce((SELECT nspname FROM pg_class c JOIN pg_namespace n
+                ON n.oid = relnamespace WHERE c.oid = to_regclass($1)), current_schema())";
+            self.schema = client.query_one(sql, &[&self.to_string()]).await?.try_get(0)?;
+        }
+        Ok(self)
     }
 }
 

@@ -6,9 +6,12 @@ use tokio_postgres::Client;
 use super::OrFailure;
 use super::destination::{Destination, lock};
 use super::names::TableName;
-use crate::system::{Delivery, Holding};
+use crate::system::{Delivery, HeldPosition, fingerprint};
 
 const TABLE: &str = "_tablegate_positions";
+
+/// The writer follows the epoch in one column, as a role that appends may not be able to add another.
+const WRITTEN_BY: &str = " written by ";
 
 pub(super) struct Positions<'a> {
     client: &'a Client,
@@ -41,23 +44,26 @@ impl<'a> Positions<'a> {
         Ok(found.map(|_| Self { client, name }))
     }
 
-    pub(super) async fn holding(
+    /// The destination's position, if this subscriber wrote it.
+    pub(super) async fn held(
         &self,
         of: &Destination<'_>,
-        for_: &Delivery<'_>,
-    ) -> Result<Holding> {
+        subscriber: &str,
+    ) -> Result<Option<HeldPosition>> {
         let sql = format!(
             "SELECT epoch, row_count FROM {} WHERE destination = $1::oid AND subscriber = $2",
             self.name
         );
-        let found = self.client.query_opt(&sql, &[&of.oid, &for_.subscriber]).await.or_failure()?;
-        Ok(match found {
-            Some(row) if row.try_get::<_, &str>(0).or_failure()? == for_.target.epoch => {
-                Holding::Rows(row.try_get::<_, i64>(1).or_failure()? as u64)
-            }
-            None if of.has_rows().await? => Holding::Foreign,
-            _ => Holding::NothingToKeep,
-        })
+        let found = self.client.query_opt(&sql, &[&of.oid, &subscriber]).await.or_failure()?;
+        let Some(row) = found else { return Ok(None) };
+        let text: &str = row.try_get(0).or_failure()?;
+        let (epoch, writer) =
+            text.split_once(WRITTEN_BY).map_or((text, None), |it| (it.0, Some(it.1)));
+        Ok(Some(HeldPosition {
+            epoch: fingerprint(epoch),
+            rows: row.try_get::<_, i64>(1).or_failure()? as u64,
+            writer: writer.map(fingerprint),
+        }))
     }
 
     pub(super) async fn set(
@@ -71,9 +77,10 @@ impl<'a> Positions<'a> {
             DO UPDATE SET subscriber = $2, epoch = $3, row_count = $4",
             self.name
         );
-        let rows = rows as i64;
-        let set =
-            self.client.execute(&sql, &[&of.oid, &by.subscriber, &by.target.epoch, &rows]).await;
+        let (rows, epoch) = (rows as i64, &by.target.epoch);
+        let writer = by.target.writer.as_ref();
+        let epoch = writer.map_or(epoch.clone(), |writer| format!("{epoch}{WRITTEN_BY}{writer}"));
+        let set = self.client.execute(&sql, &[&of.oid, &by.subscriber, &epoch, &rows]).await;
         set.map(drop).or_failure()
     }
 }

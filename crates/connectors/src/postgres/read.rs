@@ -7,37 +7,53 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use futures::TryStreamExt;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result, Warning};
 use tokio_postgres::binary_copy::BinaryCopyOutStream;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Column};
 
-use super::connect::{self, connect};
+use super::connect::connect;
 use super::names::TableName;
-use super::{OrFailure, decode};
-use crate::system::{Batches, PostgresSource, Selection, SystemTable, batches, in_column};
+use super::{OrFailure, decode, settings, snapshot};
+use crate::system::{
+    Batches, PostgresSource, Runtime, Selection, Snapshots, SystemTable, batches, in_column,
+};
 
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 8 << 20;
 
 /// A statement's snapshot is then taken after its locks. One taken before would see a table that
 /// another session is refilling after `TRUNCATE` as empty.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY;
-    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY";
+
+const FORMATS: &str = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3";
+
+/// How many shared snapshots a read tries before it takes one of its own.
+const SHARED_ATTEMPTS: usize = 2;
 
 impl PostgresSource {
     pub(crate) fn validate(&self) -> Result<()> {
         Error::all(
-            [connect::validate(&self.url).err(), self.query_text().err()].into_iter().flatten(),
+            [settings::validate(&self.url).err(), self.query_text().err()].into_iter().flatten(),
         )
     }
 
-    pub(crate) fn open(&self, base: &Path) -> Result<SystemTable> {
+    pub(crate) fn open(&self, base: &Path, snapshots: Option<Snapshots>) -> Result<SystemTable> {
         let query = self.query_text()?;
         let (runtime, client) = connect(&self.url, base)?;
-        let (schema, _) = runtime.block_on(describe(&client, &query))?;
+        runtime.block_on(client.batch_execute(BEGIN)).or_failure()?;
+        let (schema, select) = runtime.block_on(describe(&client, &query))?;
+        let mut warnings = Vec::new();
+        if !self.allows_row_security && runtime.block_on(has_row_security(&client, &select))? {
+            let message = "row-level security may hide rows from this role, and those are not \
+                checked; use a role that bypasses it, or set `allow_row_security: true`";
+            warnings
+                .push(Warning::coded(Code::Unchecked, message).settled_by("allow_row_security"));
+        }
         let (source, base, expected) = (self.clone(), base.to_owned(), schema.clone());
-        Ok(SystemTable { schema, read: Arc::new(move || source.read(&base, expected.clone())) })
+        let read = move || source.read(&base, expected.clone(), snapshots.as_ref());
+        Ok(SystemTable { schema, warnings, read: Arc::new(read) })
     }
 
     fn query_text(&self) -> Result<String> {
@@ -50,11 +66,39 @@ impl PostgresSource {
         }
     }
 
-    fn read(&self, base: &Path, schema: SchemaRef) -> Result<Batches> {
+    /// Begins the transaction of a read, on the run's snapshot if that can show the rows, and
+    /// describes the query in it.
+    fn begin(
+        &self,
+        runtime: &Runtime,
+        client: &Client,
+        base: &Path,
+        snapshots: Option<&Snapshots>,
+    ) -> Result<(SchemaRef, String)> {
         let query = self.query_text()?;
+        for Snapshots { exported, .. } in snapshots.into_iter().cycle().take(SHARED_ATTEMPTS) {
+            // A pooler or a limit on connections may not allow a snapshot to be shared.
+            if exported.import(runtime, client, || connect(&self.url, base)).is_ok() {
+                let (schema, select) = runtime.block_on(describe(client, &query))?;
+                if runtime.block_on(snapshot::shows_rows_of(client, &select))? {
+                    return Ok((schema, select));
+                }
+            }
+            exported.discard(runtime, client)?;
+        }
+        runtime.block_on(client.batch_execute(BEGIN)).or_failure()?;
+        runtime.block_on(describe(client, &query))
+    }
+
+    fn read(
+        &self,
+        base: &Path,
+        schema: SchemaRef,
+        snapshots: Option<&Snapshots>,
+    ) -> Result<Batches> {
         let (runtime, client) = connect(&self.url, base)?;
+        let (found, select) = self.begin(&runtime, &client, base, snapshots)?;
         let mut rows = runtime.block_on(async {
-            let (found, select) = describe(&client, &query).await?;
             if found != schema {
                 return Err(Error::input("its columns changed during the run"));
             }
@@ -70,24 +114,26 @@ impl PostgresSource {
     }
 }
 
-/// Begins the transaction. Gives the query's schema, and a `SELECT` that sends it in that form.
+/// Gives the query's schema, and a `SELECT` that sends it in that form.
 async fn describe(client: &Client, query: &str) -> Result<(SchemaRef, String)> {
-    client.batch_execute(BEGIN).await.or_failure()?;
+    client.batch_execute(FORMATS).await.or_failure()?;
     // Only one whole statement can be prepared, so it cannot reach out of the parentheses below.
     let statement = client.prepare(query).await.or_failure()?;
     let (mut fields, mut aliases, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for (index, column) in statement.columns().iter().enumerate() {
         let name = column.name().trim();
-        let (mut field, mut cast) = decode::field(name, column.type_(), column.type_modifier());
+        let alias = format!("c{index}");
+        let (mut field, mut value) =
+            decode::field(name, &alias, column.type_(), column.type_modifier());
         if matches!(field.data_type(), DataType::List(_)) && is_matrix(client, column).await? {
-            (field, cast) = decode::text(name, column.type_());
+            (field, value) = decode::text(name, &alias, column.type_());
         }
         if statement.columns()[..index].iter().any(|other| other.name().trim() == name) {
             return Err(Error::input(format!("two columns are named `{name}`")));
         }
         fields.push(field);
-        aliases.push(format!("c{index}"));
-        values.push(format!("c{index}{cast}"));
+        aliases.push(alias);
+        values.push(value);
     }
     if fields.is_empty() {
         return Err(Error::input("it has no columns"));
@@ -95,6 +141,16 @@ async fn describe(client: &Client, query: &str) -> Result<(SchemaRef, String)> {
     let select = format!("SELECT {} FROM ({query}\n) q({})", values.join(", "), aliases.join(", "));
     client.prepare(&select).await.or_failure()?;
     Ok((Arc::new(Schema::new(fields)), select))
+}
+
+/// Whether a policy applies to any table that `select` reads, also through a view. With
+/// `row_security` off, the server refuses such a statement. The transaction is of no use afterwards.
+async fn has_row_security(client: &Client, select: &str) -> Result<bool> {
+    client.batch_execute("SET LOCAL row_security = off").await.or_failure()?;
+    match client.prepare(select).await {
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Ok(true),
+        prepared => prepared.map(|_| false).or_failure(),
+    }
 }
 
 /// Whether a table declares the column with several dimensions, as in `int[][]`.

@@ -16,9 +16,8 @@ use tablegate_core::{Error, Result};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// How much of the server's certificate must be right.
-#[derive(Debug, Default, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Verify {
-    #[default]
     Nothing,
     Issuer,
     /// The issuer and the host's name.
@@ -26,7 +25,6 @@ pub(super) enum Verify {
 }
 
 /// The TLS parameters of a URL. The texts are paths of PEM files.
-#[derive(Default)]
 pub(super) struct Tls {
     pub(super) verify: Verify,
     /// The system's if there is none.

@@ -8,12 +8,13 @@ use tablegate_core::{Error, Result};
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::connect::{self, connect};
+use super::clear::{clear, has_rows};
+use super::connect::connect;
 use super::destination::{Destination, Slot};
 use super::encode::{Column, HEADER, TRAILER, encode};
 use super::names::TableName;
 use super::positions::Positions;
-use super::{OrFailure, failure};
+use super::{OrFailure, failure, settings};
 use crate::system::{Batches, Delivery, PostgresSink, Runtime, Start, in_column};
 
 /// Each statement must see what the last holder of the lock committed.
@@ -25,31 +26,72 @@ const STAGE: &str = "pg_temp.tablegate_stage";
 
 impl PostgresSink {
     pub(crate) fn validate(&self) -> Result<()> {
-        let faults = [connect::validate(&self.url).err(), TableName::parse(&self.table).err()];
+        let faults = [settings::validate(&self.url).err(), TableName::parse(&self.table).err()];
         Error::all(faults.into_iter().flatten())
     }
 
-    /// An early return closes the connection, which rolls everything back.
     pub(crate) fn deliver(&self, delivery: &Delivery<'_>) -> Result<()> {
-        let name = TableName::parse(&self.table)?;
         let columns = delivery.schema.fields().iter().map(|field| Column::new(field));
-        let columns = &columns.collect::<Result<Vec<_>>>()?;
-        let (runtime, client) = &connect(&self.url, delivery.base)?;
-        runtime.block_on(client.batch_execute(BEGIN)).or_failure()?;
-        let table = runtime.block_on(Destination::open(client, name, columns))?;
-        let (positions, start) = runtime.block_on(async {
-            if !self.append {
-                return Ok((Positions::find(client, &table.name).await?, Some(Start::Afresh)));
-            }
-            let positions = Positions::create(client, &table.name).await?;
-            let start = delivery.resume(positions.holding(&table, delivery).await?)?;
-            Ok((Some(positions), start))
-        })?;
-        let Some(start) = start else { return Ok(()) };
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut added = Vec::new();
+        let delivered = self.write(delivery, &columns, &mut added);
+        if delivered.is_err() && !added.is_empty() {
+            // An empty column that stays behind does no harm, so the first error is the one to tell.
+            let _ = self.take_back(delivery, &added);
+        }
+        delivered
+    }
 
-        let slots = runtime.block_on(table.slots(columns))?;
+    fn begin<'c>(
+        &self,
+        runtime: &Runtime,
+        client: &'c Client,
+        columns: &[Column],
+    ) -> Result<Destination<'c>> {
+        runtime.block_on(client.batch_execute(BEGIN)).or_failure()?;
+        runtime.block_on(Destination::open(client, TableName::parse(&self.table)?, columns))
+    }
+
+    fn take_back(&self, delivery: &Delivery<'_>, added: &[&Column]) -> Result<()> {
+        let (runtime, client) = &connect(&self.url, delivery.base)?;
+        let table = self.begin(runtime, client, &[])?;
+        added.iter().try_for_each(|column| runtime.block_on(table.drop_if_empty(column)))?;
+        runtime.block_on(client.batch_execute("COMMIT")).or_failure()
+    }
+
+    /// An early return closes the connection, which rolls back all but the columns in `added`.
+    fn write<'c>(
+        &self,
+        delivery: &Delivery<'_>,
+        columns: &'c [Column],
+        added: &mut Vec<&'c Column>,
+    ) -> Result<()> {
+        let (runtime, client) = &connect(&self.url, delivery.base)?;
+        let (table, positions, start, slots) = loop {
+            let table = self.begin(runtime, client, columns)?;
+            let (positions, start) = if self.append {
+                let positions = runtime.block_on(Positions::create(client, &table.name))?;
+                let held = runtime.block_on(positions.held(&table, delivery.subscriber))?;
+                let start =
+                    delivery.start(held, || runtime.block_on(has_rows(client, table.oid)))?;
+                (Some(positions), start)
+            } else {
+                (runtime.block_on(Positions::find(client, &table.name))?, Some(Start::Afresh))
+            };
+            let Some(start) = start else { return Ok(()) };
+            let slots = runtime.block_on(table.slots(columns))?;
+            let lacking = columns.iter().zip(&slots).filter(|(_, slot)| slot.is_none());
+            let lacking: Vec<_> = lacking.map(|(column, _)| column).collect();
+            if lacking.is_empty() {
+                break (table, positions, start, Vec::from_iter(slots.into_iter().flatten()));
+            }
+            // Adding a column locks readers out until the commit, so it gets a commit of its own.
+            runtime.block_on(table.add(&lacking))?;
+            runtime.block_on(client.batch_execute("COMMIT")).or_failure()?;
+            added.extend(lacking);
+        };
         if start == Start::Afresh {
-            runtime.block_on(table.clear())?;
+            runtime.block_on(clear(client, table.oid, &table.name.to_string()))?;
         }
         let batches = (delivery.rows_from)(start.offset())?;
         let into = format!("{} ({})", table.name, listed(slots.iter().map(|it| it.name.clone())));

@@ -1,6 +1,7 @@
 //! What every appending sink must do.
 
 use arrow::array::{Int64Array, RecordBatch};
+use tablegate_core::ErrorKind;
 
 use super::*;
 

@@ -25,6 +25,7 @@ impl<'a> Model<'a> {
         builder.add_targets();
         builder.sort();
         builder.check_keeping();
+        builder.errors.extend(super::destinations::clashes(&builder.model));
         builder.add_expectations(calendar);
         (builder.model, builder.errors)
     }

@@ -2,6 +2,7 @@
 
 mod build;
 mod declare;
+mod destinations;
 mod expectations;
 mod keeping;
 mod scope;
@@ -18,6 +19,7 @@ use tablegate_core::{Error, Result, Threshold};
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_operators::DataQuality;
 
+pub(crate) use destinations::{check_unshared, clashes_with_store};
 pub(crate) use expectations::{Dataset, Expected};
 pub(crate) use keeping::Keeping;
 pub(crate) use scope::Scope;

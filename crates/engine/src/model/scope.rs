@@ -120,7 +120,8 @@ impl Scope {
     }
 
     pub(crate) fn has_outlet(&self, model: &Model<'_>, outlet: &Outlet<'_>) -> bool {
-        outlet.tables.iter().any(|table| self.has_table(model, table))
+        let reads_nothing = outlet.tables.is_empty() && !outlet.flags.deleted;
+        reads_nothing || outlet.tables.iter().any(|table| self.has_table(model, table))
     }
 
     pub(crate) fn has_expectation(&self, model: &Model<'_>, expected: &Expected) -> bool {

@@ -1,10 +1,9 @@
 //! What makes each table and what receives it, in dependency order.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
+use tablegate_core::Error;
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result};
 
 use super::build::Builder;
 use super::{Outlet, Step, Work, uses_deleted};
@@ -139,12 +138,7 @@ impl<'a> Builder<'a> {
         let Some(tables) = self.live_inputs(name, tables, spot) else { return };
         match &subscriber.destination {
             _ if subscriber.flags.deleted => {}
-            Destination::File(sink) => {
-                let checked = sink
-                    .validate()
-                    .and_then(|()| self.check_unshared(name, &folder.join(sink.path())));
-                self.keep(&spot.key("path"), checked);
-            }
+            Destination::File(sink) => drop(self.keep(&spot.key("path"), sink.validate())),
             Destination::System(sink) => drop(self.keep(spot, sink.validate())),
             Destination::Function(_) => {}
         }
@@ -156,37 +150,6 @@ impl<'a> Builder<'a> {
         }
         let flags = self.with_owner(&subscriber.flags, module);
         self.model.outlets.push(Outlet { subscriber, flags, tables, folder });
-    }
-
-    fn check_unshared(&self, subscriber: &str, path: &Path) -> Result<()> {
-        let sources = self.written_tables().filter_map(|(module, table)| {
-            Some((
-                &table.name,
-                self.model.project.modules[module].folder.join(table.origin.files()?.path()),
-            ))
-        });
-        let sinks =
-            self.model.outlets.iter().filter_map(|other| match &other.subscriber.destination {
-                Destination::File(sink) => {
-                    Some((&other.subscriber.name, other.folder.join(sink.path())))
-                }
-                _ => None,
-            });
-        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
-        let path = absolute(path);
-        let reads = |source: &Path| {
-            let pattern = glob::Pattern::new(&source.to_string_lossy());
-            let options =
-                glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-            path.starts_with(source) || pattern.is_ok_and(|it| it.matches_path_with(&path, options))
-        };
-        let mut clashes = sources
-            .filter(|(_, source)| reads(&absolute(source)))
-            .chain(sinks.filter(|(_, sink)| absolute(sink) == path));
-        clashes.next().map_or(Ok(()), |(other, _)| {
-            Err(Error::project(format!("`{subscriber}` would write among the files of `{other}`"))
-                .with_help("give it a path of its own"))
-        })
     }
 
     pub(super) fn sort(&mut self) {

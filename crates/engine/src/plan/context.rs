@@ -8,7 +8,7 @@ use tablegate_store::{RunStamp, Snapshot, Store, Transaction};
 
 use crate::append::{Content, Ledger};
 use crate::catalog::{Record, Records, Tombstones};
-use crate::model::{Expected, Model, Scope};
+use crate::model::{Expected, Model, Scope, clashes_with_store};
 use crate::sql::{STACK_BYTES, Session};
 use crate::{Options, Project};
 
@@ -74,6 +74,7 @@ impl<'a> Context<'a> {
         let (model, mut errors) = Model::build(project, &calendar);
         let store = Store::open(project.store_path(options)?)?;
         let store = if commits { store } else { store.read_only() };
+        errors.extend(clashes_with_store(&model, store.root()));
         let transaction = store.begin(stamp.clone())?;
         let base = transaction.base().clone();
         let (stored, tombstones) = (Record::all_stored(&base)?, Tombstones::of(&base)?);

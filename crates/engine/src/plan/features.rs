@@ -100,6 +100,7 @@ impl Context<'_> {
             table: table.to_owned(),
             schema: schema.map_err(|error| declared.spot.locate(error))?,
             rows: Rows::Features(features),
+            warnings: Vec::new(),
             lineage: Traced { direct, extractors: records, ..Traced::default() },
         })
     }

@@ -3,13 +3,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use tablegate_connectors::{FileSource, FileTable};
+use tablegate_connectors::{FileSource, FileTable, Snapshots};
 use tablegate_core::{Error, Result};
 
 use super::intake::Opener;
 use super::readings::hinted;
 use super::{Context, Intake};
 use crate::model::Work;
+use crate::stream::PolledRows;
 
 /// The input files that have been opened, by table.
 pub(crate) struct Files {
@@ -17,11 +18,20 @@ pub(crate) struct Files {
     thorough: bool,
     tables: HashMap<String, FileTable>,
     intakes: HashMap<String, Intake>,
+    /// The rows that the run takes from each stream publisher.
+    pub(crate) polled: HashMap<String, PolledRows>,
+    pub(super) snapshots: Snapshots,
 }
 
 impl Files {
     pub(super) fn new(thorough: bool) -> Self {
-        Self { thorough, tables: HashMap::new(), intakes: HashMap::new() }
+        Self {
+            thorough,
+            tables: HashMap::new(),
+            intakes: HashMap::new(),
+            polled: HashMap::new(),
+            snapshots: Snapshots::default(),
+        }
     }
 
     pub(crate) fn open(

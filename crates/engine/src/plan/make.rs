@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, cast};
 use datafusion::prelude::DataFrame;
-use tablegate_connectors::FileTable;
+use tablegate_connectors::{FileTable, SystemSource};
 use tablegate_core::names::{Match, fold, resolve};
-use tablegate_core::{Error, ErrorKind, Result};
+use tablegate_core::{Error, Result, Warning};
 use tablegate_store::stored_schema;
 
 use super::{Context, Features, Files};
@@ -43,6 +42,8 @@ pub(crate) struct Made {
     pub(crate) table: String,
     pub(crate) rows: Rows,
     pub(crate) schema: SchemaRef,
+    /// What its source has to say of the rows.
+    pub(crate) warnings: Vec<Warning>,
     pub(super) lineage: Traced,
 }
 
@@ -70,6 +71,7 @@ impl Context<'_> {
             table: table.to_owned(),
             schema,
             rows,
+            warnings: Vec::new(),
             lineage: Traced::default(),
         };
         let spot = || self.model.tables[table].spot.key("source").key("stream").key("external");
@@ -87,21 +89,25 @@ impl Context<'_> {
                 own(opened.schema(), Rows::Files(opened))
             }
             Work::System { source, .. } => {
-                let opened = source.open(folder).map_err(|error| spot().locate(error))?;
+                let is_in_postgres = |at: &usize| {
+                    let work = &self.model.steps[*at].work;
+                    matches!(work, Some(Work::System { source: SystemSource::Postgres(_), .. }))
+                };
+                // Sharing a snapshot takes one more connection, which a lone table does not need.
+                let is_shared = self.scope.steps().filter(is_in_postgres).count() > 1;
+                let opened = source.open_in(folder, is_shared.then_some(&files.snapshots));
+                let opened = opened.map_err(|error| spot().locate(error))?;
+                let warnings =
+                    opened.warnings().iter().map(|it| it.clone().on_table(table)).collect();
                 let (schema, read) =
                     (stored_schema(&opened.schema()), std::iter::once_with(move || opened.read()));
-                own(schema, Rows::Batches(Box::new(read.flat_map(or_error))))
+                Made { warnings, ..own(schema, Rows::Batches(Box::new(read.flat_map(or_error)))) }
             }
             Work::Publisher(publisher) => {
-                let schema = stored_schema(&publisher.0.lock().schema());
-                own(
-                    schema.clone(),
-                    Rows::Batches(declared_as(
-                        table,
-                        &schema,
-                        self.polled(table)?.into_iter().map(Ok),
-                    )),
-                )
+                let schema = stored_schema(&publisher.schema());
+                let polled = files.polled.get(table).map(|polled| polled.rows.clone());
+                let batches = declared_as(table, &schema, polled.into_iter().flatten().map(Ok));
+                own(schema, Rows::Batches(batches))
             }
             Work::Query(query) => {
                 let spot = self.model.tables[table].spot.key("sql");
@@ -111,21 +117,6 @@ impl Context<'_> {
             }
         };
         Ok(vec![made])
-    }
-
-    /// The rows that a stream has polled for this run.
-    fn polled(&self, table: &str) -> Result<Vec<RecordBatch>> {
-        let batch = self.options.batch.as_ref().filter(|batch| batch.table == table);
-        let Some(polled) = batch.and_then(|batch| batch.polled.as_ref()) else {
-            return Ok(Vec::new());
-        };
-        if polled.from.as_ref() != self.ledger(table).and_then(|ledger| ledger.position.as_ref()) {
-            let message = format!("conflict: something else has moved the position of `{table}`");
-            return Err(
-                Error::new(ErrorKind::Conflict, message).with_help("start the stream again")
-            );
-        }
-        Ok(polled.rows.clone())
     }
 
     /// Plans a query of `user`, and tells a column that is deleted from one that is misspelt.
@@ -151,7 +142,13 @@ impl Context<'_> {
         let (frame, schema) = self.typed(table, frame)?;
         let lineage =
             Traced { direct: traced.columns, indirect: traced.indirect, ..Traced::default() };
-        Ok(Made { table: table.to_owned(), rows: Rows::Frame(frame.into()), schema, lineage })
+        Ok(Made {
+            table: table.to_owned(),
+            rows: Rows::Frame(frame.into()),
+            schema,
+            warnings: Vec::new(),
+            lineage,
+        })
     }
 
     /// The frame with its columns cast to their declared types, and its schema.
@@ -215,7 +212,13 @@ impl Context<'_> {
             }
             Produced::Batches(schema, batches) => {
                 let lineage = Traced { opaque: true, ..Traced::default() };
-                Ok(Made { table: table.clone(), rows: Rows::Batches(batches), schema, lineage })
+                Ok(Made {
+                    table: table.clone(),
+                    rows: Rows::Batches(batches),
+                    schema,
+                    warnings: Vec::new(),
+                    lineage,
+                })
             }
         };
         let mut outputs: Vec<_> = function.outputs.iter().zip(outputs).collect();

@@ -285,6 +285,7 @@ impl<'a> Walk<'a> {
                 self.session.register(&made.table, bound.relation(files))?;
             }
             if covered {
+                self.warnings.extend(made.warnings.iter().cloned());
                 self.warnings.extend(bound.warnings(&made.table, &made.rows));
                 let planned = self.planned(step, work, &made.table, bound.gate.verdict_inputs());
                 let staged = context.options.cluster.is_some() && !made.rows.are_portable();

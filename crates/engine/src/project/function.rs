@@ -62,7 +62,8 @@ pub(super) fn names(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<S
 
 /// A Rust function that brings tables in. Its flags are those of each table that it outputs.
 ///
-/// Only a run calls it, once.
+/// Only a run calls it, once. If an output is appended to and gets the same rows as last time, on
+/// the same [logical date](crate::Options::today), the run is a retry and does not append them again.
 #[derive(Debug, Clone)]
 pub struct Publisher(pub(super) Function);
 

@@ -25,6 +25,9 @@ pub(super) struct Postgres {
     table: Option<String>,
     /// One statement, in place of `table`.
     query: Option<String>,
+    /// The rows that row-level security hides from the role are meant to be left out.
+    #[serde(default)]
+    allow_row_security: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,12 +96,12 @@ impl File {
             return self.0.read::<FileSource>(node).map(Into::into);
         }
         match self.0.read(node)? {
-            Postgres { url, table: Some(table), query: None } => {
-                Some(PostgresSource::table(url, table).into())
-            }
-            Postgres { url, table: None, query: Some(query) } => {
-                Some(PostgresSource::query(url, query).into())
-            }
+            Postgres { url, table: Some(table), query: None, allow_row_security } => Some(
+                PostgresSource::table(url, table).allow_row_security(allow_row_security).into(),
+            ),
+            Postgres { url, table: None, query: Some(query), allow_row_security } => Some(
+                PostgresSource::query(url, query).allow_row_security(allow_row_security).into(),
+            ),
             _ => {
                 self.refuse(
                     &Spot::of(node),

@@ -72,7 +72,43 @@ pub enum Polled {
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedPublisher(pub(crate) Arc<Mutex<dyn StreamPublisher>>);
+pub(crate) struct SharedPublisher(Arc<Mutex<Cursor>>);
+
+/// A run and a stream may take turns at one publisher, so each poll says where it goes on from.
+struct Cursor {
+    publisher: Box<dyn StreamPublisher>,
+    /// The position that it is at, if that is known.
+    at: Option<Option<String>>,
+}
+
+impl SharedPublisher {
+    pub(crate) fn new(publisher: impl StreamPublisher) -> Self {
+        Self(Arc::new(Mutex::new(Cursor { publisher: Box::new(publisher), at: None })))
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.0.lock().publisher.schema()
+    }
+
+    /// Makes the next poll seek first, wherever the publisher is.
+    pub(crate) fn rewind(&self) {
+        self.0.lock().at = None;
+    }
+
+    /// The next rows after a position.
+    pub(crate) fn poll_after(&self, position: Option<&str>) -> Result<Polled, FunctionError> {
+        let mut cursor = self.0.lock();
+        if cursor.at.take().is_none_or(|at| at.as_deref() != position) {
+            cursor.publisher.seek(position)?;
+        }
+        let polled = cursor.publisher.poll()?;
+        cursor.at = Some(match &polled {
+            Polled::Rows(_, next) => Some(next.clone()),
+            Polled::Pending | Polled::Ended => position.map(str::to_owned),
+        });
+        Ok(polled)
+    }
+}
 
 impl fmt::Debug for SharedPublisher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

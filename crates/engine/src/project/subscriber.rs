@@ -44,13 +44,18 @@ impl Subscriber {
     }
 
     /// Calls `body` with `tables`, all of one version, after each run that passes and covers one of
-    /// them, also if that run had nothing new.
+    /// them, also if that run had nothing new. With no tables, it is called after every run that passes.
     pub fn new(
         name: impl Into<String>,
         tables: impl IntoIterator<Item = impl Into<String>>,
         body: impl Fn(&Inputs) -> Result<(), FunctionError> + Send + Sync + 'static,
     ) -> Self {
         Self::with(name.into(), names(tables), Destination::Function(Arc::new(body)))
+    }
+
+    /// Whether it keeps a position in its destination.
+    pub(crate) fn appends(&self) -> bool {
+        matches!(&self.destination, Destination::System(sink) if sink.appends())
     }
 
     fn with(name: String, tables: Vec<String>, destination: Destination) -> Self {

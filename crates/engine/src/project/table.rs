@@ -1,7 +1,4 @@
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::DataType;
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tablegate_classifiers::Classifier;
@@ -89,8 +86,9 @@ impl Table {
     }
 
     /// The rows of a stream publisher, appended by [`Project::stream`](crate::Project::stream).
+    /// A plain run or check takes the rows that the publisher has ready.
     pub fn stream_from(name: impl Into<String>, publisher: impl StreamPublisher) -> Self {
-        Self::with_origin(name, Origin::Publisher(SharedPublisher(Arc::new(Mutex::new(publisher)))))
+        Self::with_origin(name, Origin::Publisher(SharedPublisher::new(publisher)))
     }
 
     /// The result of a query, in DataFusion's dialect, over the project's other tables.

@@ -7,11 +7,11 @@ use tablegate_metaflags::Catalog;
 use tablegate_store::Snapshot;
 
 use super::Run;
-use crate::Progress;
 use crate::append::{Content, Ledger};
 use crate::catalog::{Record, RuleHashes};
 use crate::model::Role;
 use crate::plan::Context;
+use crate::{Progress, provenance};
 
 impl Run<'_> {
     /// Publishes the staged tables with their flags and lineage, and gives the version that holds them.
@@ -59,6 +59,7 @@ impl Run<'_> {
             return Ok(base.clone());
         }
 
+        provenance::record(model, &tables, context.stamp.id(), transaction)?;
         context.options.keep_going()?;
         context.options.tell(Progress::Committing);
         let transaction = Arc::into_inner(self.transaction)

@@ -1,22 +1,35 @@
 //! Subscribers, after the commit.
 
-use tablegate_connectors::Position;
-use tablegate_core::{Delivery, Error, ErrorKind, Report, Result};
+use tablegate_connectors::{Address, HeldPosition, Resume};
+use tablegate_core::{Code, Delivery, Error, ErrorKind, Report, Result};
 use tablegate_metaflags::Catalog;
 use tablegate_store::Snapshot;
 
-use crate::Progress;
-use crate::append::{Content, Ledger, RESTORED};
+use crate::append::Content;
 use crate::catalog::Mask;
-use crate::model::Outlet;
+use crate::model::{Outlet, check_unshared};
 use crate::plan::Context;
 use crate::project::{Destination, Inputs};
 use crate::sql::Session;
+use crate::{Progress, provenance};
 
 /// With runs committing faster than this delivers, one of theirs will be the last delivery.
 const MOST_RESENDS: usize = 3;
 
 impl Context<'_> {
+    /// Refuses a request to resend that would have no effect, or that would apply at every batch.
+    pub(super) fn check_resend(&self, commits: bool) -> Result<()> {
+        let appending = self.outlets().map(|it| it.subscriber).filter(|it| it.appends());
+        let names: Vec<_> = appending.map(|subscriber| subscriber.name.as_str()).collect();
+        Error::all(self.options.resend.iter().filter_map(|name| {
+            if !commits || self.options.batch.is_some() {
+                return Some(Error::project(format!("only `run` can resend `{name}`")));
+            }
+            let error = Error::project(format!("this run has no appending subscriber `{name}`"));
+            (!names.contains(&name.as_str())).then(|| error.with_nearest(name, names.clone()))
+        }))
+    }
+
     /// Brings each subscriber of the run up to `snapshot`, whatever it missed before.
     pub(super) fn deliver(
         &self,
@@ -32,6 +45,7 @@ impl Context<'_> {
             self.options.tell(Progress::Delivering(&delivery.name));
             let sent = self.send_newest(outlet, snapshot.clone(), session);
             delivery.delivered = sent.is_ok();
+            delivery.code = sent.as_ref().err().map(Error::code);
             delivery.error = sent.err().map(|error| mask.error(error, &outlet.tables).to_string());
             report.subscribers.push(delivery);
         }
@@ -44,8 +58,12 @@ impl Context<'_> {
         mut snapshot: Snapshot,
         session: &Session,
     ) -> Result<()> {
-        for _ in 0..MOST_RESENDS {
-            self.send(outlet, &snapshot, session)?;
+        // Only its server can tell that a Postgres table has two spellings.
+        check_unshared(&self.model, outlet, Address::is_alias_of)
+            .map_err(|error| error.with_code(Code::ForeignDestination))?;
+        let resends = self.options.resend.contains(&outlet.subscriber.name);
+        for round in 0..MOST_RESENDS {
+            self.send(outlet, &snapshot, session, resends && round == 0)?;
             let latest = self.store.latest()?;
             let version =
                 |snapshot: &Snapshot, name| snapshot.table(name).map(|table| table.version());
@@ -59,7 +77,13 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn send(&self, outlet: &Outlet<'_>, snapshot: &Snapshot, session: &Session) -> Result<()> {
+    fn send(
+        &self,
+        outlet: &Outlet<'_>,
+        snapshot: &Snapshot,
+        session: &Session,
+        resends: bool,
+    ) -> Result<()> {
         for name in &outlet.tables {
             match snapshot.table(name) {
                 Some(table) => {
@@ -74,15 +98,15 @@ impl Context<'_> {
                 }
             }
         }
-        let name = &outlet.tables[0];
         match &outlet.subscriber.destination {
             Destination::File(sink) => {
-                let (schema, batches) = session.batches(name)?;
+                let (schema, batches) = session.batches(&outlet.tables[0])?;
                 sink.write(outlet.folder, schema, batches)
             }
             Destination::Function(body) => body(&Inputs(session.only(&outlet.tables)?))
                 .map_err(|error| Error::new(ErrorKind::Delivery, "it failed").with_detail(error)),
             Destination::System(sink) => {
+                let name = &outlet.tables[0];
                 let (schema, mut all) = session.batches(name)?;
                 let table = snapshot.table(name);
                 let rows = match table {
@@ -95,20 +119,14 @@ impl Context<'_> {
                     Some(table) => Content::of(&self.store, table).rows_from(start, self.options),
                     None => Ok(session.batches(name)?.1),
                 };
-                let position = Position::new(self.epoch(name, snapshot)?, rows);
-                sink.deliver(outlet.folder, &outlet.subscriber.name, schema, &position, &rows_from)
+                let position = provenance::position(snapshot, name, rows, self.stamp.id())?;
+                let is_own = |held: &HeldPosition| {
+                    provenance::is_own(held, name, &self.store, [snapshot, &self.base])
+                };
+                let resume = if resends { Resume::Never } else { Resume::If(&is_own) };
+                let subscriber = &outlet.subscriber.name;
+                sink.deliver_with(outlet.folder, subscriber, schema, &position, &rows_from, resume)
             }
         }
-    }
-
-    /// Names a stretch of the table's life in which it only grew at its end.
-    fn epoch(&self, name: &str, snapshot: &Snapshot) -> Result<String> {
-        let own = match (Ledger::stored(snapshot, name)?, snapshot.table(name)) {
-            (Some(ledger), _) => ledger.epoch,
-            (None, Some(table)) => table.files()[0].path().to_owned(),
-            (None, None) => self.stamp.id().to_owned(),
-        };
-        let restored = snapshot.metadata().get(RESTORED).and_then(|mark| mark.as_str());
-        Ok(restored.map_or_else(|| own.clone(), |restored| format!("{own}+{restored}")))
     }
 }

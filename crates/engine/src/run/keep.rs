@@ -27,7 +27,7 @@ pub(super) struct Change {
     pub(super) replaced: BTreeSet<String>,
     pub(super) taken: BTreeMap<String, TakenFile>,
     consumed: Option<Consumed>,
-    position: Option<String>,
+    pub(super) position: Option<String>,
     /// By table, where its new rows came from, if that is known.
     segments: BTreeMap<String, Segments>,
 }
@@ -46,9 +46,7 @@ impl Change {
 impl Run<'_> {
     pub(super) fn change_of(&self, work: &Work<'_>, table: &str) -> Change {
         let context = self.context;
-        let batch = context.options.batch.as_ref().filter(|batch| batch.table == table);
-        let position =
-            batch.and_then(|batch| batch.polled.as_ref()).map(|polled| polled.to.clone());
+        let position = self.files.polled.get(table).map(|polled| polled.to.clone());
         let nothing_new = match (work, self.files.intake(table)) {
             (Work::Publisher(_), _) => position.is_none(),
             (_, intake) => intake.is_some_and(|intake| intake.arrivals.is_empty()),

@@ -13,6 +13,7 @@ mod keep;
 mod keys;
 mod pass;
 mod replay;
+mod retry;
 mod scratch;
 mod send;
 mod set_aside;
@@ -112,6 +113,7 @@ impl Project {
 
         let (session, scratch) = (context.session(), Scratch::new(&context, commits));
         let judged = Survey::take(&context, Purpose::Run).and_then(|survey| {
+            context.check_resend(commits)?;
             session.join_cluster()?;
             let run = Run {
                 context: &context,

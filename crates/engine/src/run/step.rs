@@ -10,6 +10,7 @@ use tablegate_operators::Gated;
 use super::keep::Change;
 use super::keys::Placed;
 use super::pass::Pass;
+use super::retry::Returned;
 use super::{Run, gaps};
 use crate::Progress;
 use crate::append::Content;
@@ -17,6 +18,7 @@ use crate::model::{Role, Step, Work};
 use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
 use crate::relational::Key;
 use crate::sql::{Relation, Session};
+use crate::stream::PolledRows;
 
 impl Run<'_> {
     pub(super) fn compute(&mut self) -> Result<(), Fault> {
@@ -92,6 +94,10 @@ impl Run<'_> {
 
     /// Writes rows to the scratch transaction.
     pub(super) fn copy(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<Relation> {
+        Ok(self.spool(name, rows, schema)?.relation())
+    }
+
+    fn spool(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<Content> {
         let gate = self.context.open_gate(name, schema.clone())?;
         let (scratch, written) = (self.scratch.transaction()?, [name]);
         let mut gating = self.gating(&scratch, &written);
@@ -100,11 +106,15 @@ impl Run<'_> {
             gate.finish(gating.rows(rows, &gate, &Projection::all(schema))?, &gating.sink)?;
         let staged =
             scratch.table(name).ok_or_else(|| Error::store(format!("`{name}` was not staged")))?;
-        Ok(Content::of(scratch.store(), &staged).relation())
+        Ok(Content::of(scratch.store(), &staged))
     }
 
     fn step(&mut self, step: &Step<'_>, work: &Work<'_>) -> Result<()> {
         let table = step.outputs.first().map_or("", String::as_str);
+        if let (Work::Publisher(publisher), false) = (work, self.context.is_replayed(table)) {
+            let polled = PolledRows::of_run(self.context, table, publisher)?;
+            self.files.polled.extend(polled.map(|polled| (table.to_owned(), polled)));
+        }
         // A query cannot start over, so what it reads in place must have its final types; and files
         // can be told apart, or their bad records listed, only then.
         let by_file = self.files.intake(table).is_some();
@@ -157,12 +167,16 @@ impl Run<'_> {
             let gated = match context.is_replayed(&made.table) {
                 true => self.replay(&made, &bound)?,
                 false => {
-                    let change = unconsumed
+                    let mut change = unconsumed
                         .as_ref()
                         .map_or_else(|| self.change_of(work, &made.table), |(_, it)| it.clone());
+                    if matches!(work, Work::Function(_)) && step.inputs.is_empty() {
+                        self.skip_retry(&mut made, &mut change)?;
+                    }
                     self.gate((step, work), &mut made, &bound, change)?
                 }
             };
+            self.report.warnings.append(&mut made.warnings);
             self.report.warnings.extend(bound.warnings(&made.table, &made.rows));
             let of_binding = bound.gate.warnings();
             self.report
@@ -175,6 +189,25 @@ impl Run<'_> {
             }
             self.report.tables.insert(made.table, gated.report);
         }
+        Ok(())
+    }
+
+    /// Leaves a publisher's appended table as it is, if the run only repeats the last one.
+    fn skip_retry(&self, made: &mut Made, change: &mut Change) -> Result<()> {
+        let (context, table) = (self.context, &made.table);
+        let keeping = &context.model.tables[table].keeping;
+        if !keeping.appends() || !keeping.replace_by.is_empty() {
+            return Ok(());
+        }
+        let rows = self.spool(table, &mut made.rows, made.schema.clone())?;
+        let last = context.ledger(table).and_then(|ledger| ledger.position.as_deref());
+        let returned = Returned::compare(&rows, last, context.stamp.today(), context.options)?;
+        made.rows = match returned.is_retry {
+            true => Rows::Batches(Box::new(std::iter::empty())),
+            false => Rows::Files(rows.relation().files),
+        };
+        made.warnings.extend(returned.warning.map(|warning| warning.on_table(table)));
+        (change.idle, change.position) = (returned.is_retry, returned.position);
         Ok(())
     }
 
