@@ -215,6 +215,53 @@ fn what_is_ambiguous_is_settled_or_named() {
 }
 
 #[test]
+fn the_layout_of_a_file_is_guessed_and_told() {
+    let bank = "Account;Giro\nFrom;01.03.2025\nDay;Text;Amount;Fee\n25.03.2025;Rent;-5,5;0\n\
+                26.03.2025;Pay;7,5;0\n\nClosing balance;2,0\n";
+    for (name, content, keys) in [
+        ("t.csv", "1,2025-03-01\n2,2025-03-02\n", &["header: false"][..]),
+        ("t.tsv", "id\ttitle\n1\t\"Round\n2\tSingle 12\"\n", &["quote: none"]),
+        ("t.tsv", "id\ttitle\n1\t\"Night\" train\n2\tx\n", &["quote: none"]),
+        ("t.csv", "id,name\n1,\"\\\"Sam\\\"\"\n2,x\n", &["escape: "]),
+        ("t.csv", bank, &["skip_rows: 2", "skip_footer: 2"]),
+        ("t.csv", "Town,People,\n,Men,Women\nUlm,1,2\nBonn,3,4\n", &["header_rows: 2"]),
+        (
+            "t.json",
+            r#"{"n": 2, "page": {"cars": [{"id": 1}, {"id": 2}]}}"#,
+            &["records: page.cars"],
+        ),
+    ] {
+        let sandbox = folder(&[(name, content)]);
+        let (ran, project) = init(&sandbox, name);
+        assert_has(&project, keys, &[]);
+        ran.says(keys).says(&["is a guess", "2 rows"]);
+    }
+}
+
+#[test]
+fn flags_take_the_place_of_guesses() {
+    let sandbox = folder(&[("t.csv", "Export\n03/04/2025;1,234;?\n05/04/2025;2,500;7\nEnd\n")]);
+    let flags = "--skip-rows 1 --skip-footer 1 --header day,kg,qty --decimal comma \
+                 --date-format %d/%m/%Y --null-values ?";
+    let (ran, project) = init(&sandbox, &format!("t.csv {flags}"));
+    assert_eq!(ran.stderr, "");
+    assert_has(
+        &project,
+        &["header: [day, kg, qty]", "day: {type: DATE}", "kg: {type: FLOAT64}"],
+        &[],
+    );
+    sandbox
+        .run("init t.csv --project b.yaml --records data", 2)
+        .says(&["`records` does not apply"]);
+}
+
+#[test]
+fn json_integers_past_int64_are_declared_numeric() {
+    let sandbox = folder(&[("t.jsonl", "{\"wei\": 1}\n{\"wei\": 12345678901234567890123}\n")]);
+    assert_has(&init(&sandbox, "t.jsonl").1, &["wei: {type: \"NUMERIC(38, 0)\"}"], &[]);
+}
+
+#[test]
 fn keys_are_not_coincidences() {
     let readings = csv("price,station,day,level", 40, |at| {
         format!("{at}.5,{},2025-01-{:02},{}", ["a", "b", "c", "d"][at % 4], at / 4 + 1, at % 3 + 1)
@@ -256,7 +303,8 @@ fn personal_values_are_tagged_and_never_written() {
         ("n.jsonl", "{\"user\": {\"to\": [\"bo@example.org\"]}}\n"),
         ("headless.csv", "ada@example.org,1\nbo@example.org,2\n"),
     ]);
-    assert!(!sandbox.run("init headless.csv", 3).says(&["no header"]).all().contains("ada"));
+    let ran = sandbox.run("init headless.csv --project headless.yaml", 0);
+    assert_has(&(sandbox.read("headless.yaml") + &ran.all()), &["header: false", "PII"], &["ada"]);
     let (ran, project) = init(&sandbox, "t.csv n.jsonl");
     let tagged = ["a: {type: STRING, ", "b: {type: STRING, ", "mobile: {type: INT64, ", "user: {"];
     tagged

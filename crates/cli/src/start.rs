@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use tablegate::{Result, Started, Starter, grouped};
+use tablegate::{FileSource, Result, Started, Starter, grouped};
 
 use crate::args::{Args, Format};
 use crate::output::{GOOD, Output, aligned, counted, printable};
@@ -18,6 +18,75 @@ pub(crate) struct Init {
     /// The address that owns the tables
     #[arg(long, value_name = "EMAIL")]
     owner: Option<String>,
+    #[command(flatten)]
+    reading: Box<Reading>,
+}
+
+/// The keys of a source, for every file.
+#[derive(clap::Args)]
+#[command(next_help_heading = "How to read the files, in place of a guess")]
+struct Reading {
+    /// The character between cells, or `tab`
+    #[arg(long, value_name = "CHAR")]
+    delimiter: Option<String>,
+    /// The character around a cell, or `none`
+    #[arg(long, value_name = "CHAR")]
+    quote: Option<String>,
+    /// The character before a quote inside quotes, such as a backslash
+    #[arg(long, value_name = "CHAR")]
+    escape: Option<String>,
+    /// The encoding, such as windows-1252
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+    /// The number of lines or rows above the header
+    #[arg(long, value_name = "N")]
+    skip_rows: Option<u64>,
+    /// `true`, `false`, or names with commas between them for files with no header
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    header: Vec<String>,
+    /// The number of rows in the header
+    #[arg(long, value_name = "N")]
+    header_rows: Option<u64>,
+    /// The number of lines or rows below the last record
+    #[arg(long, value_name = "N")]
+    skip_footer: Option<u64>,
+    /// Spellings of null, with commas between them
+    #[arg(long, value_name = "TEXTS", value_delimiter = ',', allow_hyphen_values = true)]
+    null_values: Vec<String>,
+    /// `point` or `comma`
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// The pattern of dates, such as %d/%m/%Y
+    #[arg(long, value_name = "PATTERN")]
+    date_format: Option<String>,
+    /// The one sheet of a workbook to read
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Where the list of records is in a JSON document, such as data.items
+    #[arg(long, value_name = "KEYS")]
+    records: Option<String>,
+}
+
+impl Reading {
+    fn apply(&self, mut source: FileSource) -> FileSource {
+        source = self.delimiter.iter().fold(source, FileSource::delimiter);
+        source = self.quote.iter().fold(source, FileSource::quote);
+        source = self.escape.iter().fold(source, FileSource::escape);
+        source = self.encoding.iter().fold(source, FileSource::encoding);
+        source = self.skip_rows.into_iter().fold(source, FileSource::skip_rows);
+        source = self.header_rows.into_iter().fold(source, FileSource::header_rows);
+        source = self.skip_footer.into_iter().fold(source, FileSource::skip_footer);
+        source = self.decimal.iter().fold(source, FileSource::decimal);
+        source = self.date_format.iter().fold(source, FileSource::date_format);
+        source = self.sheet.iter().fold(source, FileSource::sheet);
+        source = self.records.iter().fold(source, FileSource::records);
+        source = source.null_values(&self.null_values);
+        match &self.header[..] {
+            [] => source,
+            [flag] if flag == "true" || flag == "false" => source.header(flag == "true"),
+            names => source.header_names(names),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -31,7 +100,8 @@ pub(crate) struct Import {
 
 pub(crate) fn init(args: &Args, given: &Init, out: &mut Output) -> Result<()> {
     let (spinner, options) = Spinner::watch(args.options().stop_on(interrupt::flag()));
-    let started = starter(args, given.owner.as_ref()).init(&given.files, &options)?;
+    let starter = starter(args, given.owner.as_ref()).reading(|it| given.reading.apply(it));
+    let started = starter.init(&given.files, &options)?;
     drop(spinner);
     report(args, &started, out);
     Ok(())

@@ -32,10 +32,52 @@ impl FromIterator<Option<usize>> for Positions {
 pub(crate) struct Columns {
     pub(crate) names: Vec<String>,
     by_name: HashMap<String, usize>,
-    unnamed: Vec<Warning>,
+    /// Tells of the columns that are read under a name which their file does not give them.
+    renamed: Vec<Warning>,
+}
+
+/// The name of a column that has only a position, which counts from 0.
+pub(crate) fn positional_name(position: usize) -> String {
+    format!("column_{}", position + 1)
 }
 
 impl Columns {
+    /// As [`add`](Self::add), for a header that a person may have typed. The second `note` in it is
+    /// read as `note_2`.
+    pub(crate) fn add_header(
+        &mut self,
+        file: &InputFile,
+        mut header: Vec<String>,
+    ) -> Result<Positions> {
+        let mut seen = HashSet::new();
+        let repeats = (0..header.len()).filter(|&at| {
+            let name = header[at].trim();
+            !name.is_empty() && !seen.insert(name)
+        });
+        let repeats: Vec<_> = repeats.collect();
+        if !repeats.is_empty() {
+            let mut taken: HashSet<_> = header.iter().map(|name| names::fold(name)).collect();
+            let mut numbers = HashMap::new();
+            for at in repeats {
+                let written = header[at].trim().to_owned();
+                let numbers = numbers.entry(written.clone()).or_insert(2_usize..);
+                let mut numbered = numbers.map(|number| format!("{written}_{number}"));
+                let name = numbered.find(|it| taken.insert(names::fold(it))).unwrap_or_default();
+                if !self.by_name.contains_key(&name) {
+                    let message = format!(
+                        "{file} has more than one column named `{written}`, and column {} is read \
+                         as `{name}`",
+                        at + 1
+                    );
+                    self.renamed
+                        .push(Warning::coded(Code::DoubtfulInput, message).on_column(&name));
+                }
+                header[at] = name;
+            }
+        }
+        self.add(file, header.iter().map(String::as_str))
+    }
+
     /// Takes in a file's header.
     pub(crate) fn add<'a>(
         &mut self,
@@ -46,8 +88,7 @@ impl Columns {
         let mut seen = HashSet::new();
         let mut inexact = Vec::new();
         for (at, written) in header.into_iter().map(str::trim).enumerate() {
-            let name =
-                if written.is_empty() { format!("column_{}", at + 1) } else { written.into() };
+            let name = if written.is_empty() { positional_name(at) } else { written.into() };
             if !seen.insert(name.clone()) {
                 return Err(Error::input(format!("{file} has two columns named `{name}`"))
                     .with_help("rename one, since a rule could not tell them apart"));
@@ -65,7 +106,7 @@ impl Columns {
                     if is_unnamed {
                         let message =
                             format!("a column of {file} has no name, and is read as `{name}`");
-                        self.unnamed
+                        self.renamed
                             .push(Warning::coded(Code::DoubtfulInput, message).on_column(&name));
                     }
                     positions.push(Some(at));
@@ -114,7 +155,7 @@ impl Columns {
         Ok(declared)
     }
 
-    /// Tells of columns that have no name and no declared type, or that some files lack.
+    /// Tells of columns that were given a name and have no declared type, or that some files lack.
     pub(crate) fn warnings<'a>(
         &self,
         files: impl Iterator<Item = (&'a InputFile, &'a Positions)> + Clone,
@@ -130,6 +171,6 @@ impl Columns {
         let is_known = |warning: &&Warning| {
             declared.iter().any(|(name, _)| warning.column.as_ref() == Some(name))
         };
-        self.unnamed.iter().filter(|it| !is_known(it)).cloned().chain(absent).collect()
+        self.renamed.iter().filter(|it| !is_known(it)).cloned().chain(absent).collect()
     }
 }

@@ -15,6 +15,7 @@ mod csv;
 mod decode;
 #[cfg(feature = "delta")]
 mod delta;
+mod detect;
 mod extras;
 mod file;
 mod format;

@@ -1,9 +1,12 @@
 //! The keys of a source, and what they must hold.
 
+use std::collections::HashSet;
+use std::fmt;
 use std::path::PathBuf;
 
 use encoding_rs::Encoding;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use tablegate_core::names::fold;
 use tablegate_core::{Error, Result};
 
 use crate::format::Format;
@@ -25,13 +28,77 @@ pub enum OnChangedFile {
     Replace,
 }
 
+/// The value of `header`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(inline))]
+#[serde(untagged)]
+pub(crate) enum HeaderSetting {
+    IsPresent(bool),
+    Names(Vec<String>),
+}
+
+/// Not derived, so that a name such as `2024` needs no quotes and an error says what is wanted.
+impl<'de> Deserialize<'de> for HeaderSetting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct FlagOrNames;
+
+        impl<'de> de::Visitor<'de> for FlagOrNames {
+            type Value = HeaderSetting;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("`true`, `false` or a list of names")
+            }
+
+            fn visit_bool<E: de::Error>(self, is_present: bool) -> Result<HeaderSetting, E> {
+                Ok(HeaderSetting::IsPresent(is_present))
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, names: A) -> Result<HeaderSetting, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(names))
+                    .map(HeaderSetting::Names)
+            }
+        }
+
+        deserializer.deserialize_any(FlagOrNames)
+    }
+}
+
+/// The value of `quote`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Quote {
+    None,
+    Byte(u8),
+}
+
+impl Quote {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        match text {
+            "none" => Ok(Self::None),
+            _ => punctuation(text).map(Self::Byte).or(Err("one ASCII punctuation mark, or `none`")),
+        }
+    }
+
+    pub(crate) fn byte(self) -> Option<u8> {
+        match self {
+            Self::None => None,
+            Self::Byte(byte) => Some(byte),
+        }
+    }
+}
+
 pub(crate) const KEYS: &[&str] = &[
     "path",
     "format",
     "delimiter",
     "encoding",
     "null_values",
+    "quote",
+    "escape",
     "skip_rows",
+    "header",
+    "header_rows",
+    "skip_footer",
+    "records",
     "decimal",
     "date_format",
     "sheet",
@@ -60,9 +127,28 @@ pub(crate) struct Settings {
     /// Spellings of null, besides the empty cell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) null_values: Vec<String>,
+    /// The character around a cell that holds a delimiter, or `none`. `"` by default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) quote: Option<String>,
+    /// The character that makes plain text of a quote inside quotes, such as `\`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) escape: Option<String>,
     /// The number of lines, or rows of a sheet, above the header. Detected by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) skip_rows: Option<u64>,
+    /// For files with no header, `false` or a list of the columns' names. `true` says that the
+    /// first line is a header, however it looks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) header: Option<HeaderSetting>,
+    /// The number of rows whose cells are joined into the columns' names. 1 by default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) header_rows: Option<u64>,
+    /// The number of lines, or rows of a sheet, below the last record.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) skip_footer: Option<u64>,
+    /// Where the list of records is in a JSON document, such as `features` or `data.items`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) records: Option<String>,
     /// `point` or `comma`. Detected by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) decimal: Option<String>,
@@ -89,6 +175,9 @@ pub(crate) struct Settings {
     pub(crate) found: Option<PathBuf>,
     #[serde(skip)]
     pub(crate) hints: Hints,
+    /// For a table with masked columns, the names that it is known to have.
+    #[serde(skip)]
+    pub(crate) known_names: Option<Vec<String>>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -102,12 +191,80 @@ pub(crate) struct Options {
     #[serde(with = "crate::portion::encoding")]
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) null_values: Vec<String>,
+    pub(crate) quote: Option<Quote>,
+    pub(crate) escape: Option<u8>,
     pub(crate) skip_rows: Option<u64>,
+    /// Only opening a file needs it, which an executor never does.
+    #[serde(skip)]
+    pub(crate) header: Option<HeaderSetting>,
+    pub(crate) header_rows: Option<u64>,
+    pub(crate) skip_footer: Option<u64>,
+    pub(crate) records: Option<String>,
+    /// For a table with masked columns, the names that it is known to have.
+    #[serde(skip)]
+    pub(crate) known_names: Option<Vec<String>>,
+    /// Whether to look for a footer even if that takes a pass over the file.
+    pub(crate) is_thorough: bool,
     pub(crate) decimal: Option<Mark>,
     pub(crate) date_format: Option<DateFormat>,
     pub(crate) hints: Hints,
     /// Whether bad records are set aside.
     pub(crate) is_lenient: bool,
+}
+
+impl Options {
+    /// Whether the files' own lines name the columns.
+    pub(crate) fn has_header(&self) -> bool {
+        matches!(self.header, None | Some(HeaderSetting::IsPresent(true)))
+    }
+
+    /// Where the records are, if they are inside a document.
+    pub(crate) fn records_path(&self) -> Option<&str> {
+        self.records.as_deref().filter(|path| *path != ".")
+    }
+
+    /// The keys whose values make no sense, or none together.
+    fn conflicts(&self) -> impl Iterator<Item = Error> {
+        let quote = self.quote.map_or(Some(b'"'), Quote::byte);
+        let is_delimiter =
+            |byte: u8| self.delimiter.map_or(b",;|".contains(&byte), |known| known == byte);
+        let has_bad_names = matches!(&self.header, Some(HeaderSetting::Names(names)) if {
+            let distinct: HashSet<_> = names.iter().map(|name| fold(name)).collect();
+            names.is_empty() || distinct.len() < names.len() || distinct.contains("")
+        });
+        let conflicts = [
+            ("quote", quote.is_some_and(is_delimiter), "must not be the delimiter"),
+            ("escape", self.escape.is_some_and(is_delimiter), "must not be the delimiter"),
+            (
+                "escape",
+                self.escape.is_some() && quote.is_none(),
+                "applies inside quotes, and `quote` is `none`",
+            ),
+            (
+                "escape",
+                self.escape.is_some() && self.escape == quote,
+                "must not be the quote; a doubled quote is read with no `escape`",
+            ),
+            ("header", has_bad_names, "must give each column a name of its own"),
+            (
+                "header_rows",
+                self.header_rows == Some(0),
+                "must be 1 or more; for no header, set `header: false`",
+            ),
+            (
+                "header_rows",
+                self.header_rows.is_some() && !self.has_header(),
+                "does not apply, since `header` says that the files have none",
+            ),
+            (
+                "records",
+                self.records.as_deref() == Some(""),
+                "must be a key, or keys with points between them",
+            ),
+        ];
+        let conflicts = conflicts.into_iter().filter(|(_, holds, _)| *holds);
+        conflicts.map(|(key, _, fault)| Error::project(format!("`{key}` {fault}")).about(key))
+    }
 }
 
 impl Settings {
@@ -118,7 +275,15 @@ impl Settings {
             delimiter: parsed("delimiter", &self.delimiter, delimiter, &mut errors),
             encoding: parsed("encoding", &self.encoding, encoding, &mut errors),
             null_values: self.null_values.clone(),
+            quote: parsed("quote", &self.quote, Quote::parse, &mut errors),
+            escape: parsed("escape", &self.escape, punctuation, &mut errors),
             skip_rows: self.skip_rows,
+            header: self.header.clone(),
+            header_rows: self.header_rows,
+            skip_footer: self.skip_footer,
+            records: self.records.clone(),
+            known_names: self.known_names.clone(),
+            is_thorough: false,
             decimal: parsed("decimal", &self.decimal, Mark::parse, &mut errors),
             date_format: parsed("date_format", &self.date_format, DateFormat::parse, &mut errors),
             hints: self.hints.clone(),
@@ -134,6 +299,7 @@ impl Settings {
                     .about("threshold")
             }));
         }
+        errors.extend(options.conflicts());
         errors.extend(format.into_iter().flat_map(|format| self.misplaced(format)));
         Error::all(errors).map(|()| options)
     }
@@ -145,7 +311,13 @@ impl Settings {
             ("delimiter", self.delimiter.is_some(), is_delimited),
             ("encoding", self.encoding.is_some(), format.is_text()),
             ("null_values", !self.null_values.is_empty(), format != Format::Parquet),
+            ("quote", self.quote.is_some(), is_delimited),
+            ("escape", self.escape.is_some(), is_delimited),
             ("skip_rows", self.skip_rows.is_some(), is_grid),
+            ("header", self.header.is_some(), is_grid),
+            ("header_rows", self.header_rows.is_some(), is_grid),
+            ("skip_footer", self.skip_footer.is_some(), is_grid),
+            ("records", self.records.is_some(), matches!(format, Format::Json | Format::Jsonl)),
             ("decimal", self.decimal.is_some(), is_grid),
             ("date_format", self.date_format.is_some(), format != Format::Parquet),
             ("sheet", self.sheet.is_some(), format == Format::Xlsx),
@@ -172,6 +344,13 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     known(label)
         .or_else(|| known(&label.replace(['-', '_'], "")))
         .ok_or("the name of one, such as `utf-8`, `windows-1252`, `utf-16le` or `shift_jis`")
+}
+
+fn punctuation(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        [byte] if byte.is_ascii_punctuation() => Ok(*byte),
+        _ => Err("one ASCII punctuation mark"),
+    }
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use tablegate_core::names::fold;
 use tablegate_core::{Code, Error, Result, Threshold, Warning};
 
 use crate::csv::{CsvTable, Sizes};
@@ -16,10 +17,10 @@ use crate::format::{Format, Name};
 use crate::json::JsonTable;
 use crate::on_bad::OnBadFile;
 use crate::parquet::ParquetTable;
-use crate::settings::{KEYS, OnChangedFile, Options, Settings};
+use crate::settings::{HeaderSetting, KEYS, OnChangedFile, Settings};
 use crate::table::{Body, FileTable};
 use crate::text::TextFile;
-use crate::{paths, xlsx};
+use crate::{detect, paths, xlsx};
 
 /// The files of one table: a path, a glob, a folder, or a `file://` or `s3://` URL.
 ///
@@ -92,6 +93,67 @@ impl FileSource {
     #[must_use]
     pub fn skip_rows(mut self, lines: u64) -> Self {
         self.0.skip_rows = Some(lines);
+        self
+    }
+
+    /// Sets the character around a cell that holds a delimiter, or `none` if quotes are plain text.
+    #[must_use]
+    pub fn quote(mut self, quote: impl Into<String>) -> Self {
+        self.0.quote = Some(quote.into());
+        self
+    }
+
+    /// Sets the character that makes plain text of a quote inside quotes, such as a backslash.
+    #[must_use]
+    pub fn escape(mut self, escape: impl Into<String>) -> Self {
+        self.0.escape = Some(escape.into());
+        self
+    }
+
+    /// Says whether the files have a header. With none, the columns are `column_1`, `column_2` and
+    /// so on.
+    #[must_use]
+    pub fn header(mut self, is_present: bool) -> Self {
+        self.0.header = Some(HeaderSetting::IsPresent(is_present));
+        self
+    }
+
+    /// Names the columns of files that have no header, as a list under the key `header` does. A
+    /// first line that holds just these names is passed over.
+    #[must_use]
+    pub fn header_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.0.header = Some(HeaderSetting::Names(names.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Sets how many rows the header has. A column's name is its cells, joined by spaces.
+    #[must_use]
+    pub fn header_rows(mut self, rows: u64) -> Self {
+        self.0.header_rows = Some(rows);
+        self
+    }
+
+    /// Sets how many lines, or rows of a sheet, are below the last record.
+    #[must_use]
+    pub fn skip_footer(mut self, lines: u64) -> Self {
+        self.0.skip_footer = Some(lines);
+        self
+    }
+
+    /// Sets where the list of records is in a JSON document, such as `features` or `data.items`.
+    /// `.` says that the document itself is the record.
+    #[must_use]
+    pub fn records(mut self, path: impl Into<String>) -> Self {
+        self.0.records = Some(path.into());
+        self
+    }
+
+    /// Says that the table has masked columns, and is known to have columns of these names. Where a
+    /// header may be a record, its other cells do not become names: those columns are called
+    /// `column_1`, `column_2` and so on. A project does this for each table that needs it.
+    #[must_use]
+    pub fn masked(mut self, known_names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.0.known_names = Some(known_names.into_iter().map(Into::into).collect());
         self
     }
 
@@ -226,6 +288,30 @@ impl FileSource {
         Ok(files)
     }
 
+    /// This source with a guess at each key of the files' layout that is in doubt and not yet set:
+    /// `delimiter`, `skip_rows`, `header`, `header_rows`, `skip_footer` and `records`. A key is set
+    /// only if all files suggest one value. A guess can leave rows out, so a person should see it.
+    pub fn guess_layout(&self, base: &Path) -> Result<Self> {
+        let files = self.list(base)?;
+        if files.is_empty() {
+            return Ok(self.clone());
+        }
+        let format = self.format_of(&files)?;
+        let files = files.into_iter().map(|file| InputFile::of(file, base));
+        detect::layout(self.0.clone(), &files.collect::<Result<Vec<_>>>()?, format).map(Self)
+    }
+
+    /// The names of the visible sheets that have a value, in the first file if it is a workbook.
+    pub fn sheets(&self, base: &Path) -> Result<Vec<String>> {
+        let files = self.list(base)?;
+        match files.first() {
+            Some(first) if self.format_of(&files)? == Format::Xlsx => {
+                xlsx::sheet_names(&InputFile::of(first.clone(), base)?)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// [Lists](Self::list) the files and [opens](Self::open_files) them all.
     pub fn open(&self, base: &Path, declared: &[(String, DataType)]) -> Result<FileTable> {
         self.open_files(base, &self.list(base)?, declared)
@@ -246,7 +332,10 @@ impl FileSource {
         };
         let mut warnings = Vec::from_iter(first.left_out.as_deref().cloned());
         let format = self.format_of(files)?;
-        let options = self.0.options(Some(format))?;
+        let mut options = self.0.options(Some(format))?;
+        if let Some(known) = &mut options.known_names {
+            known.retain(|name| !is_added_column(name, first));
+        }
         let files = files.iter().map(|file| InputFile::of(file.clone(), base));
         let files = files.collect::<Result<Vec<_>>>()?;
         let texts = files.iter().map(|file| TextFile::open(file.clone(), &options));
@@ -265,8 +354,7 @@ impl FileSource {
                 let sheet =
                     |file| xlsx::sheet(file, self.0.sheet.as_deref(), &options, &mut warnings);
                 let sheets = files.iter().map(sheet).collect::<Result<_>>()?;
-                let skip_rows = options.skip_rows.map(|_| 0);
-                let options = Options { delimiter: Some(b','), skip_rows, ..options };
+                let options = xlsx::csv_options(options);
                 Body::Csv(
                     CsvTable::open(sheets, b',', options, declared, Sizes::DEFAULT, &mut warnings)?
                         .into(),
@@ -300,6 +388,12 @@ impl FileSource {
         };
         Err(error.about(path))
     }
+}
+
+/// Whether a column comes from a file's place, so that no header has its name.
+fn is_added_column(name: &str, file: &SourceFile) -> bool {
+    let partitions = file.name().split('/').filter_map(|folder| Some(folder.split_once('=')?.0));
+    partitions.chain(["_file", "_line"]).any(|added| fold(added) == fold(name))
 }
 
 impl From<&str> for FileSource {

@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use crate::file::{InputFile, unreadable};
 use crate::format::{Compression, Name};
@@ -29,18 +29,30 @@ pub(crate) struct TextFile {
     pub(crate) input: InputFile,
     /// Where the text starts, after any byte order mark.
     pub(crate) start: u64,
+    /// Where the text is taken to end, before any footer.
+    end: u64,
     compression: Option<Compression>,
     /// Unless it is UTF-8.
     #[serde(with = "crate::portion::encoding")]
     encoding: Option<&'static Encoding>,
-    /// For a workbook, the compressed CSV that stands in for it. Its lines are its rows.
-    sheet: Option<Arc<[u8]>>,
+    sheet: Option<Arc<Sheet>>,
+}
+
+/// What stands in for the sheet of a workbook.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Sheet {
+    /// CSV whose lines are the sheet's rows, compressed with zstd.
+    pub(crate) csv: Arc<[u8]>,
+    /// The positions of columns whose cells would not stay distinct as numbers.
+    pub(crate) text_columns: Vec<usize>,
+    /// The line and the positions of each range of merged cells, if a header needs them.
+    pub(crate) merged: Vec<(u64, Range<usize>)>,
 }
 
 impl TextFile {
     pub(crate) fn open(input: InputFile, options: &Options) -> Result<Self> {
         let compression = Name::of(input.path()).compression;
-        let mut file = Self { input, start: 0, compression, encoding: None, sheet: None };
+        let mut file = Self { input, start: 0, end: END, compression, encoding: None, sheet: None };
         let marked = Encoding::for_bom(&file.read(0..3)?);
         file.encoding =
             marked.map(|(encoding, _)| encoding).or(options.encoding).filter(|it| *it != UTF_8);
@@ -50,18 +62,67 @@ impl TextFile {
         Ok(file)
     }
 
-    pub(crate) fn of_sheet(input: InputFile, csv: Vec<u8>) -> Self {
+    pub(crate) fn of_sheet(input: InputFile, sheet: Sheet) -> Self {
         Self {
             input,
             start: 0,
+            end: END,
             compression: Some(Compression::Zstd),
             encoding: None,
-            sheet: Some(csv.into()),
+            sheet: Some(sheet.into()),
         }
     }
 
     pub(crate) fn is_sheet(&self) -> bool {
         self.sheet.is_some()
+    }
+
+    pub(crate) fn is_text_column(&self, position: usize) -> bool {
+        self.sheet.as_ref().is_some_and(|sheet| sheet.text_columns.contains(&position))
+    }
+
+    /// The ranges of cells that are merged in the row that starts at `offset`.
+    pub(crate) fn merged_cells(&self, offset: u64) -> Result<Vec<Range<usize>>> {
+        let Some(sheet) = self.sheet.as_ref().filter(|it| !it.merged.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let line = self.lines(0, 1)?.line_at(offset)?;
+        Ok(sheet.merged.iter().filter(|it| it.0 == line).map(|it| it.1.clone()).collect())
+    }
+
+    /// Leaves out all text from this offset on.
+    pub(crate) fn end_at(&mut self, offset: u64) {
+        self.end = offset;
+    }
+
+    /// Where the text ends, if it [is seekable](Self::is_seekable).
+    pub(crate) fn stored_end(&self) -> u64 {
+        self.end.min(self.input.len())
+    }
+
+    /// Whether its end can be reached in little time, compared with reading its records.
+    pub(crate) fn has_cheap_tail(&self) -> bool {
+        const SMALL: u64 = 1 << 20;
+        self.is_seekable()
+            || self.is_sheet()
+            || self.compression.is_none() && self.input.len() <= SMALL
+    }
+
+    /// The last `length` bytes of text, and where they start.
+    pub(crate) fn tail(&self, length: u64) -> Result<(u64, Vec<u8>)> {
+        let known = if self.is_seekable() { self.stored_end().saturating_sub(length) } else { 0 };
+        let mut offset = known.max(self.start);
+        let (mut bytes, mut tail) = (self.bytes(offset..END)?, Vec::new());
+        loop {
+            let read = bytes.by_ref().take(length).read_to_end(&mut tail);
+            let is_last = (read.map_err(|error| self.unreadable(&error))? as u64) < length;
+            let excess = tail.len().saturating_sub(length as usize);
+            tail.drain(..excess);
+            offset += excess as u64;
+            if is_last {
+                return Ok((offset, tail));
+            }
+        }
     }
 
     /// Whether reading can start anywhere with no look at what comes before.
@@ -72,7 +133,7 @@ impl TextFile {
     /// About how many bytes of text are in a range.
     pub(crate) fn weight(&self, range: &Range<u64>) -> u64 {
         match self.is_seekable() {
-            true => range.end.min(self.input.len()).saturating_sub(range.start),
+            true => range.end.min(self.stored_end()).saturating_sub(range.start),
             false => self.input.len() * COMPRESSION_RATIO,
         }
     }
@@ -85,7 +146,7 @@ impl TextFile {
             return Ok(Box::new(file.take(self.weight(&range))));
         }
         let mut bytes: Bytes = match &self.sheet {
-            Some(csv) => Box::new(io::Cursor::new(csv.clone())),
+            Some(sheet) => Box::new(io::Cursor::new(sheet.csv.clone())),
             None => Box::new(self.input.open()?),
         };
         bytes = match self.compression {
@@ -97,7 +158,7 @@ impl TextFile {
             bytes = Box::new(DecodeReaderBytesBuilder::new().encoding(self.encoding).build(bytes));
         }
         io::copy(&mut bytes.by_ref().take(range.start), &mut io::sink()).map_err(failed)?;
-        Ok(Box::new(bytes.take(range.end - range.start)))
+        Ok(Box::new(bytes.take(range.end.min(self.end).saturating_sub(range.start))))
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
@@ -200,6 +261,11 @@ impl Lines {
 pub(crate) fn not_utf8() -> Error {
     Error::input("bytes that are not UTF-8")
         .with_help("set `encoding` to the file's, such as `windows-1252` or `utf-16le`")
+        .about("encoding")
+}
+
+pub(crate) fn empty(file: &InputFile) -> Error {
+    Error::input(format!("{file} is empty: it has no header")).with_code(Code::EmptyFile)
 }
 
 /// A range of a file's text that holds whole records.

@@ -3,20 +3,28 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use tablegate_core::names::fold;
 use tablegate_core::{Error, Result};
 
-use super::Dialect;
+use super::doubt::Doubt;
+use super::head::{HEAD_BYTES, Head};
+use super::header::{self, Likeness};
 use super::records::{Cause, Fault, Records};
-use super::sniff::{DELIMITERS, sniff};
+use super::rows::Row;
+use super::{Dialect, footer};
 use crate::bad::misfit;
 use crate::census::{Census, Habit};
-use crate::columns::Positions;
-use crate::settings::Options;
-use crate::spelling::{Mark, Spelling};
-use crate::text::{END, MAX_RECORD_BYTES, TextFile, not_utf8};
+use crate::columns::{Positions, positional_name};
+use crate::settings::{HeaderSetting, Options};
+use crate::spelling::Spelling;
+use crate::text::{END, MAX_RECORD_BYTES, TextFile, empty, not_utf8};
 
-/// The text that a dialect is first told from.
-pub(super) const HEAD_BYTES: u64 = 64 << 10;
+/// The names of a file's columns.
+pub(super) struct Header {
+    pub(super) names: Vec<String>,
+    /// What the line that gave them looks like, if a line did.
+    pub(super) likeness: Option<Likeness>,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct CsvFile {
@@ -33,90 +41,115 @@ pub(super) struct CsvFile {
     /// What its first records, or all, hold at each position.
     pub(super) censuses: Vec<Census>,
     pub(super) habit: Habit,
-    /// What a person should know of how its header was found.
+    /// What a person should know of how its header and its footer were found.
     #[serde(skip)]
-    pub(super) doubts: Vec<&'static str>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 impl CsvFile {
     /// The file, with its columns not yet placed, and its header. `usual` is the delimiter of the
     /// file's format.
-    pub(super) fn open(
-        text: TextFile,
-        usual: u8,
-        options: &Options,
-    ) -> Result<(Self, Vec<String>)> {
-        let mut start = text.start;
-        let mut head = text.read(start..start + HEAD_BYTES)?;
-        let hint = match head[..] {
-            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', byte, b'\r' | b'\n', ..]
-            | [b'"', b's', b'e', b'p', b'=', byte, b'"', b'\r' | b'\n', ..] => Some(byte),
-            _ => None,
+    pub(super) fn open(mut text: TextFile, usual: u8, options: &Options) -> Result<(Self, Header)> {
+        let footer = match options.skip_footer {
+            Some(lines @ 1..) => footer::cut(&mut text, lines)?,
+            _ => Vec::new(),
         };
-        let hint = hint.filter(|byte| byte.is_ascii() && !b"\"\r\n".contains(byte));
-        let skipped = options.skip_rows.unwrap_or(0).max(hint.is_some().into());
-        if skipped > 0 {
-            start = text.after_lines(start, skipped)?;
-            head = text.read(start..start + HEAD_BYTES)?;
-        }
-        let is_cut = head.len() as u64 == HEAD_BYTES;
-        head.truncate(
-            memchr::memrchr2(b'\r', b'\n', &head).filter(|_| is_cut).unwrap_or(head.len()),
-        );
-        head.push(b'\n');
-        let known = options.delimiter.or(hint);
-        let others = DELIMITERS.into_iter().filter(|&other| known.is_none() && other != usual);
-        let delimiters: Vec<_> = [known.unwrap_or(usual)].into_iter().chain(others).collect();
-        let mut reading = sniff(&head, &delimiters, options.skip_rows.is_none());
-        if reading.width == 1 && known.is_none() && options.decimal == Some(Mark::Comma) {
-            reading.delimiter = b';';
-        }
-        start += reading.header as u64;
-
-        let dialect =
-            Dialect { delimiter: reading.delimiter, null_values: options.null_values.clone() };
-        let mut records = Records::new(text.bytes(start..END)?, start, &dialect, None);
+        let head = Head::read(&text, options)?;
+        let reading = head.sniff(usual);
+        let start = head.offset + if head.may_have_notes() { reading.start() as u64 } else { 0 };
         let mut file = Self {
-            text,
-            dialect,
+            text: text.clone(),
+            dialect: reading.dialect.clone(),
             positions: Positions::from_iter([]),
             width: 0,
-            body: 0,
+            body: start,
             spellings: Vec::new(),
             unsure: Vec::new(),
             censuses: Vec::new(),
             habit: Habit::default(),
             doubts: Vec::new(),
         };
-        if records.advance(1).map_err(|fault| file.error(fault))? == 0 {
-            return Err(Error::input(format!("{} is empty: it has no header", file.text.input)));
+        let mut names = file.read_names(options)?;
+        let above_body = |row: &Row<'_>| head.offset + (row.start as u64) < file.body;
+        let (above, records) = reading.rows.split_at(reading.rows.partition_point(above_body));
+        // Some programs end each record with a delimiter, though not the header. That cell is read
+        // as a column with no name, since a later record could have a value in it.
+        let has_spare_cell =
+            |row: &Row<'_>| row.cells.len() == file.width + 1 && !row.has(file.width);
+        if file.width > 1 && !records.is_empty() && records.iter().all(has_spare_cell) {
+            names.push(String::new());
+            file.width += 1;
         }
-        let header: Vec<_> = (0..records.width()).map(|at| records.text(0, at)).collect();
-        // UTF-16 with no byte order mark is valid UTF-8 that is full of zeros.
-        if header.iter().any(|name| name.contains('\0')) {
-            return Err(file.error(Fault { offset: records.offset_of(0), cause: Cause::NotUtf8 }));
+
+        let misplaced = head.doubt_position(&reading)?;
+        let likeness = options.has_header().then(|| match above.last() {
+            Some(row) if options.header.is_none() && options.header_rows.is_none() => {
+                header::judge(row, records)
+            }
+            _ => Likeness::Unclear,
+        });
+        let mut doubts = Vec::new();
+        if misplaced.is_none() {
+            doubts.extend(head.doubt_delimiter(&reading, likeness.map_or(&[], |_| &names)));
+            doubts.extend(head.doubt_notes(&reading)?);
+            if likeness == Some(Likeness::Record) {
+                let message = "the first line looks like a record, and was read as the header; if \
+                               the file has no header, set `header` to `false` or to a list of \
+                               the columns' names, and otherwise to `true`";
+                doubts.push(Doubt::new("header", message).guess(false));
+            } else if likeness.is_some() && file.width > 1 {
+                doubts.extend(head.doubt_repeat(start..file.body));
+            }
+            let (dialect, width, is_sheet) = (&file.dialect, file.width, text.is_sheet());
+            let table = footer::Table { dialect, width, records, is_sheet };
+            doubts.extend(head.doubt_footer(&table, file.body)?);
+            if !footer.is_empty() && table.has_records(&footer) {
+                let message = "`skip_footer` leaves out a line that looks like a record; see \
+                               whether the footer is shorter than it says";
+                doubts.push(Doubt::new("skip_footer", message));
+            }
         }
-        let is_unsplit = known.is_none()
-            && !head[reading.header..].starts_with(b"\"")
-            && matches!(&header[..], [name] if name.bytes().any(|byte| DELIMITERS.contains(&byte)));
-        let doubts = [
-            (
-                is_unsplit,
-                "read as one column, though the header holds a separator; set `delimiter` to split it",
-            ),
-            (
-                reading.is_delimiter_in_doubt,
-                "more than one character could separate the cells; set `delimiter`",
-            ),
-            (
-                reading.is_header_in_doubt,
-                "the first lines were taken for notes above the header, and left out; set `skip_rows` to say how many there are",
-            ),
-        ];
-        file.doubts =
-            doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect();
-        (file.width, file.body) = (header.len(), records.end());
-        Ok((file, header))
+        file.doubts = doubts.into_iter().chain(misplaced).collect();
+        Ok((file, Header { names, likeness }))
+    }
+
+    /// Reads the names at `body`, moves `body` past them and sets the width.
+    fn read_names(&mut self, options: &Options) -> Result<Vec<String>> {
+        let mut records =
+            Records::new(self.text.bytes(self.body..END)?, self.body, &self.dialect, None);
+        let (mut rows, mut merged) = (Vec::new(), Vec::new());
+        while (rows.len() as u64) < options.header_rows.unwrap_or(1)
+            && records.advance(1).map_err(|fault| self.error(fault))? > 0
+        {
+            let (offset, width) = (records.offset_of(0), records.width());
+            let cells: Vec<_> = (0..width).map(|at| records.text(0, at)).collect();
+            // UTF-16 with no byte order mark is valid UTF-8 that is full of zeros.
+            if cells.iter().any(|cell| cell.contains('\0')) {
+                return Err(self.error(Fault { offset, cause: Cause::NotUtf8 }));
+            }
+            rows.push(cells);
+            merged.push(self.text.merged_cells(offset)?);
+        }
+        let (names, is_header) = match (&options.header, &rows[..]) {
+            (Some(HeaderSetting::Names(names)), rows) => {
+                let folded = |names: &[String]| Vec::from_iter(names.iter().map(|it| fold(it)));
+                (names.clone(), rows.first().is_some_and(|row| folded(row) == folded(names)))
+            }
+            (_, []) if options.skip_footer.is_some_and(|lines| lines > 0) => {
+                return Err(empty(&self.text.input).with_help("`skip_footer` leaves no line of it"));
+            }
+            (_, []) => return Err(empty(&self.text.input)),
+            (Some(HeaderSetting::IsPresent(false)), [first, ..]) => {
+                ((0..first.len()).map(positional_name).collect(), false)
+            }
+            (_, [_]) => (rows.remove(0), true),
+            _ => (header::join(rows, &merged), true),
+        };
+        self.width = names.len();
+        if is_header {
+            self.body = records.end();
+        }
+        Ok(names)
     }
 
     pub(super) fn records(&self, range: Range<u64>) -> Result<Records> {
@@ -129,13 +162,38 @@ impl CsvFile {
     }
 
     pub(super) fn error(&self, fault: Fault) -> Error {
-        match fault.cause {
-            Cause::Io(error) => self.text.unreadable(&error),
-            Cause::Width(count) if count > self.width && fault.offset < self.body + 256 => {
-                let help = "if the header is not the first line, set `skip_rows`; if another character separates the cells, set `delimiter`";
-                self.text.locate(fault.offset, self.explain(fault.cause).with_help(help))
+        let Fault { offset, cause } = fault;
+        let explains = |doubt: &&Doubt| doubt.explains_from.is_some_and(|from| from <= offset);
+        let error = match (&cause, self.doubts.iter().find(explains)) {
+            (Cause::Io(error), _) => return self.text.unreadable(error),
+            (Cause::Width(_) | Cause::Type { .. }, Some(doubt)) => {
+                self.explain(cause).with_help(&doubt.message)
             }
-            cause => self.text.locate(fault.offset, self.explain(cause)),
+            (Cause::Width(count), _) if *count > self.width && offset < self.body + 256 => {
+                let help = "if the header is not the first line, set `skip_rows`; if another character separates the cells, set `delimiter`";
+                self.explain(cause).with_help(help)
+            }
+            (Cause::AfterQuote | Cause::UnclosedQuote | Cause::TooLong, _) => {
+                self.with_quote_help(self.explain(cause), offset)
+            }
+            _ => self.explain(cause),
+        };
+        self.text.locate(offset, error)
+    }
+
+    /// Names the key under which the quotes of the record at `offset` may be in order.
+    fn with_quote_help(&self, error: Error, offset: u64) -> Error {
+        let Some(quote) = self.dialect.quote else { return error };
+        let text = self.text.read(offset..offset + HEAD_BYTES).unwrap_or_default();
+        if self.dialect.escape.is_none() && memchr::memmem::find(&text, &[b'\\', quote]).is_some() {
+            let help = r"if a backslash makes the quote after it plain text, set `escape: '\'`";
+            error.with_help(help).about("escape")
+        } else if self.dialect.is_often_unquoted() {
+            error
+                .with_help("if quotes are plain text in this file, set `quote: none`")
+                .about("quote")
+        } else {
+            error
         }
     }
 
@@ -160,7 +218,7 @@ impl CsvFile {
                 ))
             }
             Cause::AfterQuote => {
-                let help = "close every quoted cell, and double each quote inside one";
+                let help = "close every quoted cell, and double each quote inside one; if quotes are plain text, set `quote: none`";
                 Error::input("stray text after a closing quote, or an unclosed quote before it")
                     .with_help(if self.width <= 1 {
                         format!("{help}; {DELIMITER_HELP}")

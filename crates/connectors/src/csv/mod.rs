@@ -2,11 +2,16 @@
 //! the tokenizer is our own.
 
 mod cause;
+mod doubt;
 mod file;
+mod footer;
+mod head;
+mod header;
 mod lenient;
 mod notation;
 mod read;
 mod records;
+mod rows;
 mod sniff;
 mod survey;
 #[cfg(test)]
@@ -15,7 +20,6 @@ mod text_columns;
 mod tokenize;
 mod write;
 
-use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
@@ -26,7 +30,9 @@ use tablegate_core::reading::Reading;
 use tablegate_core::{Code, ErrorKind, Result, Warning};
 
 use self::cause::TextCause;
-use self::file::{CsvFile, HEAD_BYTES};
+pub(crate) use self::doubt::Doubt;
+use self::file::CsvFile;
+use self::head::HEAD_BYTES;
 use self::survey::Survey;
 use self::text_columns::{share_date_orders, text_columns};
 pub use self::write::write_csv;
@@ -44,7 +50,24 @@ use crate::text_column::TextColumn;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
+    pub(crate) quote: Option<u8>,
+    /// Inside quotes, it makes plain text of a quote or of itself.
+    pub(crate) escape: Option<u8>,
+    /// Whether the spaces after a delimiter belong to it.
+    pub(crate) skips_spaces: bool,
     pub(crate) null_values: Vec<String>,
+}
+
+impl Dialect {
+    /// Whether programs that write this delimiter often quote nothing, since text rarely holds it.
+    fn is_often_unquoted(&self) -> bool {
+        !b",; ".contains(&self.delimiter)
+    }
+}
+
+/// What is in doubt about the layout of one file. `usual` is the delimiter of its format.
+pub(crate) fn doubts(file: TextFile, usual: u8, options: &Options) -> Result<Vec<Doubt>> {
+    Ok(CsvFile::open(file, usual, options)?.0.doubts)
 }
 
 /// Amounts of bytes that change how fast a table is read, and never what it holds.
@@ -98,7 +121,7 @@ impl Layout {
         let mut pieces = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
             let mut start = file.body;
-            while file.text.is_seekable() && start + size < file.text.input.len() {
+            while file.text.is_seekable() && start + size < file.text.stored_end() {
                 pieces.push(Piece::new(index, start..start + size));
                 start += size;
             }
@@ -180,16 +203,17 @@ impl CsvTable {
     pub(crate) fn open(
         files: Vec<TextFile>,
         usual: u8,
-        options: Options,
+        mut options: Options,
         declared: &[(String, DataType)],
         sizes: Sizes,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
         let files = in_parallel(files, all_threads(), |file| CsvFile::open(file, usual, &options));
-        let files = files.into_iter().map(|opened| {
-            let (file, header) = opened?;
-            let positions = columns.add(&file.text.input, header.iter().map(String::as_str))?;
+        let mut files = files.into_iter().collect::<Result<Vec<_>>>()?;
+        doubt::compare_headers(&mut files, options.known_names.as_deref());
+        let files = files.into_iter().map(|(file, header)| {
+            let positions = columns.add_header(&file.text.input, header.names)?;
             Ok(CsvFile { positions, ..file })
         });
         let files = files.collect::<Result<Vec<_>>>()?;
@@ -197,14 +221,17 @@ impl CsvTable {
             columns
                 .warnings(files.iter().map(|file| (&file.text.input, &file.positions)), declared),
         );
-        for doubt in files.iter().flat_map(|file| &file.doubts).collect::<BTreeSet<_>>() {
-            let files = files.iter().filter(|file| file.doubts.contains(doubt));
-            let files = first_of(files.map(|file| &file.text.input));
-            warnings.extend(
-                files.map(|files| Warning::coded(Code::DoubtfulInput, format!("{files}: {doubt}"))),
-            );
+        warnings.extend(doubt::warnings(&files));
+        let mut declared = columns.declared_for_text(declared)?;
+        for file in files.iter().filter(|file| file.text.is_sheet()) {
+            for (column, declared) in declared.iter_mut().enumerate() {
+                let is_text = |at| file.text.is_text_column(at);
+                if declared.is_none() && file.positions.of(column).is_some_and(is_text) {
+                    *declared = Some(DataType::Utf8);
+                    options.hints.text.insert(names::fold(&columns.names[column]));
+                }
+            }
         }
-        let declared = columns.declared_for_text(declared)?;
         let mut layout = Layout {
             files,
             options,
@@ -321,7 +348,27 @@ impl CsvTable {
         })
     }
 
+    fn would_miss_joined_records(&self) -> bool {
+        !self.is_settled() && self.survey.joined.is_none() && self.layout.options.quote.is_none()
+    }
+
+    fn quote_warning(&self) -> Option<Warning> {
+        let joined = self.survey.joined.as_ref();
+        let (name, offset) = joined.filter(|_| self.layout.options.quote.is_none())?;
+        let file = self.texts().find(|text| text.input.to_string() == *name)?;
+        let message = format!(
+            "{}: quotes make one record of several lines, each of which could be a record; set \
+             `quote: none` if quotes are plain text, or `quote: '\"'` if they are not",
+            file.place(*offset).unwrap_or_else(|_| name.clone())
+        );
+        Some(Warning::coded(Code::DoubtfulInput, message).settled_by("quote"))
+    }
+
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.quote_warning().into_iter().chain(self.column_warnings())
+    }
+
+    fn column_warnings(&self) -> impl Iterator<Item = Warning> {
         self.schema.fields().iter().enumerate().filter_map(|(column, field)| {
             let name = field.name();
             let of_type = self.survey.columns[column].warning(name).filter(|_| !self.layout.stays_text(column));
@@ -333,7 +380,7 @@ impl CsvTable {
                 let message = format!(
                     "{files}: the points of `{name}` are ambiguous, and are read as decimal points, not as thousands; set `decimal` to `point` or `comma`"
                 );
-                Some(Warning::coded(Code::DoubtfulInput, message).on_column(name))
+                Some(Warning::coded(Code::DoubtfulInput, message).on_column(name).settled_by("decimal"))
             })
         })
     }

@@ -135,6 +135,10 @@ impl Plan {
                 }
             },
         };
+        // Only a survey can raise the warning, so the table has to be settled.
+        if let Some(offset) = records.joined.filter(|_| self.table.would_miss_joined_records()) {
+            return Err(error(Fault { offset, cause: Cause::AfterQuote }));
+        }
         if rows == 0 {
             return Ok(None);
         }

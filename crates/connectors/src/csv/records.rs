@@ -52,6 +52,8 @@ pub(super) struct Records {
     start: usize,
     /// The block's bad records, if they are passed over.
     skipped: Option<Vec<Fault>>,
+    /// Where the first record starts whose quotes may have joined several records into one.
+    pub(super) joined: Option<u64>,
 }
 
 impl Records {
@@ -73,6 +75,7 @@ impl Records {
             width,
             start: 0,
             skipped: None,
+            joined: None,
         }
     }
 
@@ -116,7 +119,7 @@ impl Records {
             self.tokens.truncate(first);
             cause = Some(Cause::NotUtf8);
         }
-        self.tokens.unescape(&mut self.buffer);
+        self.tokens.unescape(&mut self.buffer, &self.dialect);
         self.reject(not_utf8);
         match cause {
             Some(cause) if self.tokens.cells.is_empty() => Err(self.fault(cause)),
@@ -133,7 +136,9 @@ impl Records {
     fn tokenize(&mut self, max_cells: usize) -> Result<Option<Cause>, Fault> {
         Ok(loop {
             let data = &self.buffer[..self.ready()];
-            let stop = self.tokens.extend(data, self.dialect.delimiter, self.width, max_cells);
+            let stop = self.tokens.extend(data, &self.dialect, self.width, max_cells);
+            self.joined =
+                self.joined.or(self.tokens.joined.take().map(|at| self.offset + at as u64));
             let pending = self.buffer.len() - self.tokens.end;
             match stop {
                 Stop::Full => break None,
@@ -159,7 +164,8 @@ impl Records {
         let fault = self.fault(cause);
         if let Cause::Width(_) = fault.cause {
             let (cells, data) = (self.tokens.cells.len(), &self.buffer[..self.ready()]);
-            self.tokens.extend(data, self.dialect.delimiter, None, cells + 1);
+            self.tokens.extend(data, &self.dialect, None, cells + 1);
+            self.tokens.joined = None;
             self.tokens.truncate(cells);
         } else {
             self.tokens.end += loop {
@@ -241,7 +247,7 @@ impl Records {
     }
 
     fn start_of(&self, cell: Span) -> usize {
-        cell.start as usize - usize::from(cell.is_quoted(&self.buffer))
+        cell.outer_start(&self.buffer, &self.dialect)
     }
 
     pub(super) fn width(&self) -> usize {
@@ -269,7 +275,7 @@ impl Records {
         let (data, null_values) = (&self.buffer[..], &self.dialect.null_values[..]);
         self.tokens.cells.chunks_exact(self.width()).map(move |record| {
             let cell = record[position].of(data);
-            let is_null = cell.is_empty() && !record[position].is_quoted(data)
+            let is_null = cell.is_empty() && !record[position].is_quoted(data, &self.dialect)
                 || !null_values.is_empty() && is_listed(cell, null_values);
             (!is_null).then_some(cell)
         })

@@ -25,17 +25,20 @@ pub(super) struct Survey {
     pub(super) columns: Vec<Evidence>,
     pub(super) rows: u64,
     pub(super) bytes: u64,
+    /// The name of the first file in which quotes may have joined records, and the offset.
+    pub(super) joined: Option<(String, u64)>,
 }
 
 impl Survey {
     pub(super) fn new(width: usize) -> Self {
-        Self { columns: vec![Evidence::NONE; width], rows: 0, bytes: 0 }
+        Self { columns: vec![Evidence::NONE; width], rows: 0, bytes: 0, joined: None }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
         self.columns.iter_mut().zip(&other.columns).for_each(|(ours, theirs)| ours.merge(theirs));
         self.rows += other.rows;
         self.bytes += other.bytes;
+        self.joined = self.joined.take().or_else(|| other.joined.clone());
     }
 }
 
@@ -168,6 +171,9 @@ impl Layout {
 
     /// Adds a block's cells to the evidence of the columns whose type nobody declared.
     pub(super) fn observe(&self, file: &CsvFile, records: &Records, survey: &mut Survey) {
+        if let (None, Some(offset)) = (&survey.joined, records.joined) {
+            survey.joined = Some((file.text.input.to_string(), offset));
+        }
         for (column, evidence) in survey.columns.iter_mut().enumerate() {
             let Some(position) = file.positions.of(column) else { continue };
             if !evidence.is_surely_text()

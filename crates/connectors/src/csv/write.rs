@@ -19,13 +19,27 @@ pub fn write_csv(
     schema: SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<()> {
-    write_delimited(out, b',', false, &schema, batches)
+    write(out, b',', false, b"", &schema, batches)
 }
 
+/// Writes a file for other programs. Most take a blank line for no record, so a null that is alone
+/// in its row is `""`.
 pub(crate) fn write_delimited(
+    out: impl Write,
+    delimiter: u8,
+    inert: bool,
+    schema: &SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<()> {
+    let null: &[u8] = if schema.fields().len() == 1 { b"\"\"" } else { b"" };
+    write(out, delimiter, inert, null, schema, batches)
+}
+
+fn write(
     mut out: impl Write,
     delimiter: u8,
     inert: bool,
+    null: &[u8],
     schema: &SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<()> {
@@ -36,7 +50,7 @@ pub(crate) fn write_delimited(
     }
     text.push(b'\n');
     for batch in batches {
-        push_rows(&mut text, &batch?, delimiter, inert).map_err(value_failure)?;
+        push_rows(&mut text, &batch?, delimiter, inert, null).map_err(value_failure)?;
         out.write_all(&text).map_err(io_failure)?;
         text.clear();
     }
@@ -48,6 +62,7 @@ fn push_rows(
     batch: &RecordBatch,
     delimiter: u8,
     inert: bool,
+    null: &[u8],
 ) -> Result<(), ArrowError> {
     let formatters = batch.columns().iter().map(|array| ArrayFormatter::try_new(array, &STRICT));
     let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
@@ -59,6 +74,7 @@ fn push_rows(
         for (at, array) in batch.columns().iter().enumerate() {
             text.extend((at > 0).then_some(delimiter));
             if nulls[at].as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                text.extend_from_slice(null);
                 continue;
             }
             cell.clear();

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
+use super::envelope::Envelope;
 use super::parse::invalid;
 use crate::scan::BATCH_BYTES;
 use crate::text::{END, MAX_RECORD_BYTES, TextFile};
@@ -57,19 +58,33 @@ pub(super) struct Frames {
     offset: u64,
     /// Whether an array's `]` has been met.
     is_closed: bool,
+    /// What is around the arrays, if they are inside documents.
+    envelope: Option<Envelope>,
 }
 
 impl Frames {
-    pub(super) fn new(text: &TextFile, framing: Framing, range: Range<u64>) -> Result<Self> {
+    pub(super) fn new(
+        text: &TextFile,
+        framing: Framing,
+        path: Option<&str>,
+        range: Range<u64>,
+    ) -> Result<Self> {
         debug_assert!(framing == Framing::Lines || range.end == END);
         let bytes = BufReader::with_capacity(1 << 16, text.bytes(range.clone())?);
-        Ok(Self { text: text.clone(), bytes, framing, offset: range.start, is_closed: false })
+        let (envelope, is_closed) = (path.map(Envelope::new), path.is_some());
+        Ok(Self { text: text.clone(), bytes, framing, offset: range.start, is_closed, envelope })
     }
 
     /// The next records, if there are any. After an error no record has a certain start.
     pub(super) fn next(&mut self, max_rows: usize) -> Result<Option<Block>> {
         let mut block = Block::default();
         while block.records.len() < max_rows && block.bytes.len() < BATCH_BYTES {
+            if let Some(envelope) = self.envelope.as_mut().filter(|_| self.is_closed) {
+                if !envelope.enter_list(&self.text, &mut self.bytes, &mut self.offset)? {
+                    break;
+                }
+                self.is_closed = false;
+            }
             let (start, from, was_closed) = (self.offset, block.bytes.len(), self.is_closed);
             let last = self.frame(&mut block.bytes)?;
             let to =
@@ -117,7 +132,9 @@ impl Frames {
             self.offset += length as u64;
             if self.offset - start > MAX_RECORD_BYTES as u64 {
                 let message = format!("a record is longer than {} MiB", MAX_RECORD_BYTES >> 20);
-                return Err(self.text.locate(start, Error::input(message)));
+                let help =
+                    "if the records are in a list inside it, set `records` to that list's key";
+                return Err(self.text.locate(start, Error::input(message).with_help(help)));
             }
             if last.is_some() || length == 0 {
                 return Ok(last);

@@ -1,6 +1,7 @@
 //! JSON Lines and JSON arrays. Any record may add a column, so all are read before there is a schema.
 
 mod dates;
+mod envelope;
 mod frames;
 mod parse;
 mod records;
@@ -15,9 +16,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tablegate_core::reading::Reading;
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 
 use self::dates::read_local_dates;
+pub(crate) use self::envelope::guess_records;
 use self::frames::Block;
 use self::parse::Value;
 use self::records::{Check, JsonFile};
@@ -170,9 +172,14 @@ impl JsonTable {
                 "{} is empty: it has no record to name its columns",
                 file.text.input
             ))
-            .with_help("declare the `type` of each column"));
+            .with_help("declare the `type` of each column")
+            .with_code(Code::EmptyFile));
         }
         let schema = Arc::new(Schema::new(fields));
+        let has_one_record_each = contents.pieces.iter().all(|piece| piece.rows == 1);
+        if !is_named_lines && options.records.is_none() && has_one_record_each {
+            warnings.extend(envelope::warning(files.iter().map(|it| &it.text.input), &schema));
+        }
         let (files, columns) = (files.into(), columns.into());
         Ok(Self {
             files,

@@ -61,7 +61,10 @@ impl JsonFile {
         is_named_lines: bool,
         options: Arc<Options>,
     ) -> Result<Self> {
-        let (framing, body) = Framing::of(&text, is_named_lines)?;
+        let (framing, body) = match options.records_path() {
+            Some(_) => (Framing::Array, text.start),
+            None => Framing::of(&text, is_named_lines)?,
+        };
         let dates = options
             .date_format
             .clone()
@@ -97,7 +100,7 @@ impl JsonFile {
     }
 
     pub(super) fn frames(&self, piece: &Piece) -> Result<Frames> {
-        Frames::new(&self.text, self.framing, piece.range.clone())
+        Frames::new(&self.text, self.framing, self.options.records_path(), piece.range.clone())
     }
 
     pub(super) fn survey(&self, piece: &Piece) -> Result<Survey> {

@@ -183,7 +183,7 @@ fn files_are_matched_by_column_name_and_a_missing_column_is_told() {
 #[test]
 fn odd_headers_are_refused_or_told() {
     let open = |text: &str| Folder::new().with("t.csv", text).open("t.csv", &[]);
-    assert_says(open("a, a\n").unwrap_err(), &["t.csv", "two columns named `a`"]);
+    assert_says(warnings(&open("a, a\n").unwrap()), &["t.csv", "named `a`", "`a_2`"]);
     assert_says(open("\n").unwrap_err(), &["t.csv", "no header"]);
     assert_says(warnings(&open(",a\n0,1\n").unwrap()), &["no name", "column_1"]);
     let declared = Folder::new().with("t.csv", ",a\n0,1\n").open("t.csv", &[("column_1", "INT64")]);

@@ -3,7 +3,9 @@
 
 mod csv;
 mod dialects;
+mod envelopes;
 mod json;
+mod layout;
 mod mangled;
 mod origin;
 mod parquet;

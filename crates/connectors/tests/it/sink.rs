@@ -133,3 +133,14 @@ fn formulas_are_made_inert_in_text_and_names_alone() {
         &["inert_formulas"],
     );
 }
+
+#[test]
+fn a_null_that_is_alone_in_its_row_is_no_blank_line() {
+    let rows = batch([("n", Arc::new(arrow::array::Int64Array::from(vec![Some(1), None])))]);
+    let folder = Folder::new();
+    FileSink::new("t.csv")
+        .write(folder.path(), rows.schema(), [Ok(rows.clone())].into_iter())
+        .unwrap();
+    assert_eq!(std::fs::read_to_string(folder.path().join("t.csv")).unwrap(), "n\n1\n\"\"\n");
+    assert_eq!(crate::all(&folder.open("t.csv", &[]).unwrap()), rows);
+}

@@ -27,7 +27,21 @@ pub(super) fn hinted(context: &Context<'_>, table: &str, source: &FileSource) ->
         let text = || schema.fields().iter().filter(|it| it.data_type().is_string());
         dates.retain(|name| text().all(|field| fold(field.name()) != *name));
     }
-    source.clone().with_hints(text, dates)
+    masked_if_tagged(context, table, source.clone()).with_hints(text, dates)
+}
+
+/// If the table or a column of it has a masked tag, the source is told so, and which names are known.
+fn masked_if_tagged(context: &Context<'_>, table: &str, source: FileSource) -> FileSource {
+    let declared = &context.model.tables[table];
+    let flags = declared.columns.iter().map(|column| &column.flags).chain([&declared.flags]);
+    let mut tags = flags.flat_map(|flags| &flags.tags);
+    if !tags.any(|tag| context.model.project.masked_tags.contains(tag)) {
+        return source;
+    }
+    let committed = context.base.table(table).map(|committed| committed.schema());
+    let committed = committed.iter().flat_map(|schema| schema.fields()).map(|field| field.name());
+    let listed = declared.columns.iter().filter(|column| !column.flags.deleted);
+    source.masked(listed.map(|column| &column.name).chain(committed))
 }
 
 /// The folded names of a rule's columns, if it can judge dates and cannot judge numbers.

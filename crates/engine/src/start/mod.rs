@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tablegate_connectors::FileSource;
 use tablegate_core::{Error, Result, Warning};
 
 use self::draft::Draft;
@@ -24,6 +25,8 @@ const PLACEHOLDER_OWNER: &str = "owner@example.com";
 pub struct Starter {
     file: PathBuf,
     owner: Option<String>,
+    /// The keys that `init` gives every source. Its path is not used.
+    reading: FileSource,
 }
 
 /// What a [`Starter`] wrote.
@@ -53,7 +56,7 @@ pub struct StartedTable {
 impl Starter {
     /// Writes to `file`, whose folder is made if need be.
     pub fn new(file: impl Into<PathBuf>) -> Self {
-        Self { file: file.into(), owner: None }
+        Self { file: file.into(), owner: None, reading: FileSource::new("") }
     }
 
     /// Sets the email address of the project's owner. The default is a contract's own, or else a
@@ -61,6 +64,19 @@ impl Starter {
     #[must_use]
     pub fn owner(mut self, owner: impl Into<String>) -> Self {
         self.owner = Some(owner.into());
+        self
+    }
+
+    /// Sets how [`init`](Self::init) reads every file, in place of its guesses. The keys are
+    /// written into the project.
+    ///
+    /// ```
+    /// # use tablegate_engine::Starter;
+    /// let starter = Starter::new("tablegate.yaml").reading(|source| source.skip_footer(2));
+    /// ```
+    #[must_use]
+    pub fn reading(mut self, set: impl FnOnce(FileSource) -> FileSource) -> Self {
+        self.reading = set(self.reading);
         self
     }
 
@@ -72,7 +88,7 @@ impl Starter {
         options: &Options,
     ) -> Result<Started> {
         let data: Vec<PathBuf> = data.into_iter().map(Into::into).collect();
-        self.write(|folder| init::draft(&data, folder, options))
+        self.write(|folder| init::draft(&data, &self.reading, folder, options))
     }
 
     /// Carries over an ODCS v3 contract or a dbt `schema.yml`. It reads no data.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 use tablegate_connectors::{FileSource, Format};
-use tablegate_core::{Error, Result, names};
+use tablegate_core::{Code, Error, ErrorKind, Result, names};
 use tablegate_store::s3;
 
 use super::{reading, words};
@@ -55,8 +55,13 @@ pub(super) fn needs_format(path: &str) -> bool {
     !words::is_listed(&ending(path), FORMATS)
 }
 
-pub(super) fn groups(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Group>> {
-    let found = find(data, folder, draft)?;
+pub(super) fn groups(
+    data: &[PathBuf],
+    given: &FileSource,
+    folder: &Path,
+    draft: &mut Draft,
+) -> Result<Vec<Group>> {
+    let found = find(data, given, folder, draft)?;
     let mut families: IndexMap<_, Vec<&Found>> = IndexMap::new();
     for files in found.chunk_by(|a, b| a.within == b.within) {
         // Two lists of `id` and `name` are alike, and yet no parts of one table.
@@ -117,7 +122,12 @@ fn list(path: &str, folder: &Path) -> Result<Vec<String>> {
     spelt.map(paths::text).collect()
 }
 
-fn find(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Found>> {
+fn find(
+    data: &[PathBuf],
+    settings: &FileSource,
+    folder: &Path,
+    draft: &mut Draft,
+) -> Result<Vec<Found>> {
     let (mut listed, mut seen, mut others) = (Vec::new(), IndexSet::new(), Vec::new());
     for (at, given) in data.iter().enumerate() {
         let path = paths::relative(given, folder)?;
@@ -144,13 +154,15 @@ fn find(data: &[PathBuf], folder: &Path, draft: &mut Draft) -> Result<Vec<Found>
 
     let (mut found, is_alone) = (Vec::new(), listed.len() == 1);
     for (path, within, spelt) in listed {
-        let columns = if is_alone { Ok(Vec::new()) } else { reading::header(&path, folder) };
+        let columns =
+            if is_alone { Ok(Vec::new()) } else { reading::header(&path, settings, folder) };
         match columns {
             Ok(columns) => {
                 let columns = columns.iter().map(|name| names::fold(name)).collect();
                 found.push(Found { path, within, spelt, columns });
             }
-            Err(error) if within.is_some() || error.message().contains(" is empty: ") => {
+            Err(error) if error.kind() != ErrorKind::Input => return Err(error),
+            Err(error) if within.is_some() || error.code() == Code::EmptyFile => {
                 draft.warn(format!("left out {path}: {}", error.message()));
             }
             Err(error) => return Err(error),

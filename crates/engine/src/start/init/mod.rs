@@ -3,6 +3,7 @@
 //! One scan of each table gives its [`profile`], from which the [`rules`] for rows follow. Its
 //! [`keys`] are proposed from the profile and proved by the expectations that will check them.
 
+mod cells;
 mod files;
 mod keys;
 mod links;
@@ -11,11 +12,13 @@ mod profile;
 mod ranges;
 mod reading;
 mod rules;
+mod settings;
 mod words;
 
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
+use tablegate_connectors::FileSource;
 use tablegate_core::{Error, Result};
 use tablegate_expectations::Calendar;
 
@@ -41,7 +44,13 @@ struct Profiled {
     linked: Vec<usize>,
 }
 
-pub(super) fn draft(data: &[PathBuf], folder: &Path, options: &Options) -> Result<Draft> {
+/// `given` has the keys that every source takes, besides its path.
+pub(super) fn draft(
+    data: &[PathBuf],
+    given: &FileSource,
+    folder: &Path,
+    options: &Options,
+) -> Result<Draft> {
     let now = options.now.unwrap_or_else(Utc::now);
     let today = options.today.unwrap_or(now.date_naive());
     let session = Session::new(options, today, chrono_tz::UTC);
@@ -53,8 +62,8 @@ pub(super) fn draft(data: &[PathBuf], folder: &Path, options: &Options) -> Resul
     };
 
     let mut tables = Vec::new();
-    for group in files::groups(data, folder, &mut draft)? {
-        for mut reading in Reading::all(&group, folder, options, &mut draft)? {
+    for group in files::groups(data, given, folder, &mut draft)? {
+        for mut reading in Reading::all(&group, given, folder, options, &mut draft)? {
             let (rows, columns) = reading.profile()?;
             let named = |name: &String| match &reading.sheet {
                 Some(sheet) => words::identifier(&format!("{name}_{sheet}")),
