@@ -1,6 +1,7 @@
 //! A draft as YAML, in which any text stays that text.
 
 use serde_json::{Value, json};
+use tablegate_core::Code;
 
 use super::draft::{Draft, Entry, Table};
 
@@ -22,6 +23,10 @@ pub(super) fn project(draft: &Draft, owner: &str) -> String {
         let tags = ["PII"].into_iter().chain(draft.masked_tags.iter().map(String::as_str));
         out.entry(0, "", &Entry::new("masked_tags", tags.collect::<Value>()));
     }
+    let strict = json!([Code::Unchecked, Code::Diluted]);
+    let why =
+        "A run fails if a rule could not judge its rows, or passed only thanks to other rows.";
+    out.entry(0, "", &Entry::new("fail_on", strict).because(why));
     out.0 += "\ntables:";
     draft.tables.iter().for_each(|table| out.table(table));
     out.0
