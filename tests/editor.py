@@ -1,4 +1,4 @@
-"""Validate projects against the JSON Schema as an editor would: editor.py ACCEPTANCE CASES.json"""
+"""Validate projects against the JSON Schema as an editor would: editor.py CASE_FOLDER CASES.json"""
 
 import fnmatch
 import json
@@ -30,12 +30,12 @@ def places(snippet: Any) -> list[Any]:
 
 def snippets() -> Iterator[str]:
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        yield from re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+        yield from re.findall(r"^```yaml[^\n]*\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def accepted(folder: Path) -> Iterator[str]:
     """The project of each step that is no project error, and the files that it includes."""
-    for path in folder.glob("*.toml"):
+    for path in folder.rglob("*.toml"):
         for case in tomllib.loads(path.read_text())["case"]:
             files = {"tablegate.yaml": case.get("project", ""), **case.get("files", {})}
             for step in case["step"]:
@@ -53,11 +53,11 @@ def main() -> None:
     Draft7Validator.check_schema(cases["schema"])
     validator = Draft7Validator(cases["schema"])
     examples = [path.read_text() for path in ROOT.glob("examples/*/tablegate.yaml")]
-    shared, documented = set(accepted(Path(sys.argv[1]))), list(snippets())
-    assert examples and shared and documented
+    in_cases, documented = set(accepted(Path(sys.argv[1]))), list(snippets())
+    assert examples and in_cases and documented
 
     faults = [f"accepted: {text}" for text in cases["wrong"] if validator.is_valid(read(text))]
-    for text in [*cases["right"], *examples, *shared]:
+    for text in [*cases["right"], *examples, *in_cases]:
         if error := best_match(validator.iter_errors(read(text))):
             faults.append(f"refused at {error.json_path}: {error.message}\n{text}")
     for text in documented:

@@ -122,7 +122,7 @@ const WRONG: &[&str] = &[
 ];
 
 #[test]
-#[ignore = "needs Python with jsonschema and ruamel.yaml, and the shared acceptance cases"]
+#[ignore = "needs Python with jsonschema and ruamel.yaml"]
 fn a_validator_agrees_with_the_loader() {
     let sandbox = Sandbox::new("");
     for (projects, is_right) in [(RIGHT, true), (WRONG, false)] {
@@ -136,7 +136,7 @@ fn a_validator_agrees_with_the_loader() {
     sandbox.write("cases.json", cases.to_string());
     let mut python = Command::new(std::env::var_os("TABLEGATE_PYTHON").unwrap_or("python3".into()));
     python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/editor.py"));
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/acceptance"));
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/cases"));
     Ran::of(python.arg(sandbox.path("cases.json")).output().unwrap(), 0);
 }
 
@@ -153,7 +153,7 @@ fn bash_completes_commands_options_and_values() {
     };
     assert_eq!(complete(&["vali"]), "validate");
     assert_eq!(complete(&["run", "--memory"]), "--memory-limit");
-    assert_eq!(complete(&["check", "--fail-on", "w"]), "warning");
+    assert_eq!(complete(&["check", "--fail-on", "w"]), "warning warning_expectation");
     for shell in ["zsh", "fish", "elvish", "powershell"] {
         sandbox.run(&format!("completions {shell}"), 0).says(&["memory-limit"]);
     }

@@ -3,6 +3,7 @@
 
 mod anomaly;
 mod appends;
+mod cases;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod conditions;
@@ -29,4 +30,5 @@ mod systems;
 mod terminal;
 mod text_values;
 mod traps;
+mod tutorial;
 mod upkeep;

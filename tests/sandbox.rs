@@ -17,9 +17,13 @@ pub(crate) struct Ran {
 impl Sandbox {
     /// A folder whose `tablegate.yaml` is an owner followed by `project`.
     pub(crate) fn new(project: &str) -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
+        let sandbox = Self::empty();
         sandbox.project(project);
         sandbox
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
     }
 
     pub(crate) fn project(&self, project: &str) -> &Self {

@@ -2,6 +2,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum};
 use tablegate::chrono::NaiveDate;
 use tablegate::{FailOn, Options, Project, Reader, Result, TimeZone};
@@ -232,6 +233,10 @@ pub(crate) enum Format {
     Csv,
     Dot,
     Mermaid,
+}
+
+fn code() -> impl TypedValueParser<Value = FailOn> {
+    PossibleValuesParser::new(FailOn::names()).try_map(|name| name.parse::<FailOn>())
 }
 
 fn dataset(text: &str) -> Result<(String, String), &'static str> {
