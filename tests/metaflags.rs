@@ -72,7 +72,7 @@ fn a_masked_value_stays_hidden_in_a_header_a_folder_name_and_a_json_key() {
                  operators: [{fail: {criteria: any_failed, threshold: {percent: 60}}}]";
     let good = ("a.csv", "id,mail\n-1,\n");
     let object = r#"{"id": 1, "mail": {"MARK": 1}}"#;
-    let inputs: [(&str, &[(&str, &str)]); 11] = [
+    let inputs: [(&str, &[(&str, &str)]); 13] = [
         (rules, &[good, ("b.csv", "id,e_mail\n2,MARK\n")]),
         (rules, &[good, ("b.csv", "2,MARK\n3,MARK2\n")]),
         (rules, &[("b.csv", "id,mail,second_mail\n2,,MARK\n")]),
@@ -81,6 +81,8 @@ fn a_masked_value_stays_hidden_in_a_header_a_folder_name_and_a_json_key() {
         (rules, &[("mail=MARK/a.csv", "id\n1,2\n")]),
         (rules, &[("mail=MARK/a.csv", "id\n1\n"), ("mail=b/a.csv", "id,n\n1,2\n")]),
         (rules, &[("a.jsonl", object)]),
+        ("description: It is committed", &[("a.jsonl", object)]),
+        ("expect: [{not_null: {column: mail.home}}]", &[("a.jsonl", object)]),
         ("expect: [{schema: {columns: {mail: STRING}}}, schema]", &[("a.jsonl", object)]),
         ("expect: [{values_to_be_between: {column: mail, value: [1, 2]}}]", &[("a.jsonl", object)]),
         (rules, &[("a.jsonl", r#"{"id": 1, "mail": {"MARK": 1, "MARK": [2]}}"#)]),

@@ -91,7 +91,9 @@ impl ColumnPath {
                 .join(rest)
         });
         found?.ok_or_else(|| {
-            unknown(format!("has no field `{wanted}`")).with_nearest(wanted, field_names(fields))
+            // The fields may be the keys of a masked object, so only a near miss is shown.
+            let near = field_names(fields).filter(|name| names::is_close(wanted, name));
+            unknown(format!("has no field `{wanted}`")).with_nearest(wanted, near)
         })
     }
 

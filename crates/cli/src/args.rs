@@ -49,6 +49,8 @@ pub(crate) struct Args {
         global = true,
         value_name = "CODE",
         value_delimiter = ',',
+        value_parser = code(),
+        hide_possible_values = true,
         help_heading = "Global options"
     )]
     fail_on: Vec<FailOn>,
@@ -58,6 +60,8 @@ pub(crate) struct Args {
         global = true,
         value_name = "CODE",
         value_delimiter = ',',
+        value_parser = code(),
+        hide_possible_values = true,
         help_heading = "Global options"
     )]
     allow: Vec<FailOn>,

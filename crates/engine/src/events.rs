@@ -8,7 +8,7 @@ use tablegate_metaflags::Catalog;
 use tablegate_report::openlineage::{Dataset, Job};
 use tablegate_store::{Snapshot, s3};
 
-use crate::catalog::{Record, Records};
+use crate::catalog::{Mask, Record, Records};
 use crate::model::{Role, Work};
 use crate::plan::{Context, Purpose, Survey, on_own_thread};
 use crate::{Options, Project};
@@ -112,8 +112,9 @@ impl<'a> Described<'a> {
         let Self { context, report, snapshot, .. } = self;
         let mut dataset =
             self.catalog.get(table).into_iter().fold(self.named(table), Dataset::flags);
+        let mask = Mask { catalog: &self.catalog, tags: &context.model.project.masked_tags };
         for (name, data_type, description) in self.columns(table) {
-            dataset = dataset.column(name, data_type, description);
+            dataset = dataset.column(name, &mask.data_type(table, name, data_type), description);
         }
         // Rows that were judged and not committed belong to no version.
         let was_read =

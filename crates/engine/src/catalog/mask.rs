@@ -51,11 +51,21 @@ impl Mask<'_> {
     pub(crate) fn error(&self, error: Error, tables: &[String]) -> Error {
         let masked = tables.iter().filter(|table| self.table(table));
         masked.fold(error, |error, table| {
-            error.without_detail().map_text(|text| self.paths(table, text))
+            error.without_detail().map_text(|text| self.text(table, text))
         })
     }
 
-    /// Hides the value in each `key=value` folder that `text` names, if the key is a masked column.
+    /// A message about a table, without the values that names can hold: those of masked partitions
+    /// in a path, and the keys of JSON objects in a type.
+    pub(crate) fn text(&self, table: &str, text: &str) -> String {
+        if self.table(table) { without_fields(&self.paths(table, text)) } else { text.to_owned() }
+    }
+
+    /// A column's type as Arrow writes it.
+    pub(crate) fn data_type(&self, table: &str, column: &str, data_type: &str) -> String {
+        if self.column(table, column) { without_fields(data_type) } else { data_type.to_owned() }
+    }
+
     fn paths(&self, table: &str, text: &str) -> String {
         let mut parts: Vec<_> = text.split('/').map(str::to_owned).collect();
         let folders = parts.len() - 1;
@@ -79,10 +89,10 @@ impl Mask<'_> {
             (None, _) => true,
         };
         warning.detail.take_if(|_| masked);
-        if let Some(table) = warning.table.as_ref().filter(|table| self.table(table)) {
+        if let Some(table) = &warning.table {
             for text in [Some(&mut warning.message), warning.detail.as_mut()].into_iter().flatten()
             {
-                *text = self.paths(table, text);
+                *text = self.text(table, text);
             }
         }
     }
@@ -93,7 +103,7 @@ impl Mask<'_> {
         for (table, gated) in &mut report.tables {
             for failure in &mut gated.failures {
                 self.sample(table, &mut failure.sample);
-                failure.message = self.paths(table, &failure.message);
+                failure.message = self.text(table, &failure.message);
             }
         }
     }
@@ -125,6 +135,24 @@ impl Mask<'_> {
             values.for_each(|value| MASKED.clone_into(value));
         }
     }
+}
+
+/// The text with the fields of each `Struct("name": Type)` in it left out.
+fn without_fields(text: &str) -> String {
+    const STRUCT: &str = "Struct(";
+    let Some((before, fields)) = text.split_once(STRUCT) else { return text.to_owned() };
+    let (mut rest, mut depth, mut is_quoted) = (fields.chars(), 1, false);
+    while depth > 0 {
+        match rest.next() {
+            None => break,
+            Some('\\') => _ = rest.next(),
+            Some('"') => is_quoted = !is_quoted,
+            Some('(') if !is_quoted => depth += 1,
+            Some(')') if !is_quoted => depth -= 1,
+            Some(_) => {}
+        }
+    }
+    format!("{before}{STRUCT}{MASKED}){}", without_fields(rest.as_str()))
 }
 
 /// The records with a masked tag on each column that may be a masked one under another name, or

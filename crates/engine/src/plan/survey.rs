@@ -393,15 +393,19 @@ impl<'a> Walk<'a> {
             mut warnings,
             ..
         } = self;
-        let errors = context.errors.iter().chain(faults.iter().map(|fault| &fault.error));
-        in_file_order(
-            errors.cloned().flatten().filter(|error| error.kind() == ErrorKind::Project),
-        )?;
+        let (catalog, tags) = (context.catalog(&records), &context.model.project.masked_tags);
+        let errors = faults.iter().map(|Fault { error, tables }| match &catalog {
+            Ok(catalog) => tables.iter().fold(error.clone(), |error, table| {
+                error.map_text(|text| Mask { catalog, tags }.text(table, text))
+            }),
+            Err(_) => error.clone(),
+        });
+        let errors = context.errors.iter().cloned().chain(errors).flatten();
+        in_file_order(errors.filter(|error| error.kind() == ErrorKind::Project))?;
         Error::all(context.errors.clone())?;
 
-        let catalog = context.catalog(&records)?;
+        let catalog = catalog?;
         let masking = context.masking_catalog(&records, &catalog, &warnings)?;
-        let tags = &context.model.project.masked_tags;
         let mask = Mask { catalog: masking.as_ref().unwrap_or(&catalog), tags };
         Error::all(faults.into_iter().map(|fault| mask.error(fault.error, &fault.tables)))?;
         warnings.extend(context.lifecycle_warnings(&catalog));
