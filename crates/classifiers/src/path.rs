@@ -91,9 +91,7 @@ impl ColumnPath {
                 .join(rest)
         });
         found?.ok_or_else(|| {
-            // The fields may be the keys of a masked object, so only a near miss is shown.
-            let near = field_names(fields).filter(|name| names::is_close(wanted, name));
-            unknown(format!("has no field `{wanted}`")).with_nearest(wanted, near)
+            unknown(format!("has no field `{wanted}`")).with_near_miss(wanted, field_names(fields))
         })
     }
 

@@ -154,6 +154,18 @@ impl Error {
         self.about(wanted)
     }
 
+    /// As [`with_nearest`](Self::with_nearest), but only a near miss is suggested. It is for
+    /// candidates that may be values from a table, such as the keys of a JSON object.
+    #[must_use]
+    pub fn with_near_miss<'a>(
+        self,
+        wanted: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let near = candidates.into_iter().filter(|name| crate::names::is_close(wanted, name));
+        self.with_nearest(wanted, near)
+    }
+
     /// Names the key or value of a rule that is at fault, so that a reader of project files can
     /// point at it.
     #[must_use]

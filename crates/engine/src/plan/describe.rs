@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tablegate_core::names::{Match, is_close, resolve};
-use tablegate_core::{Error, Result};
+use tablegate_core::names::{Match, resolve};
+use tablegate_core::{Code, Error, Result};
 use tablegate_operators::Output;
 
 use super::bind::{entries, names};
@@ -12,7 +12,6 @@ use super::{Bound, Context, Made, Rows};
 use crate::catalog::{ColumnRecord, Record};
 use crate::lineage::Source;
 use crate::model::{Role, Step};
-use crate::project::Column;
 
 impl Context<'_> {
     /// For the table and each that is derived from it.
@@ -43,16 +42,19 @@ impl Context<'_> {
             .map_err(|error| declared.spot.locate(error))?;
         let (entries, others) = entries(declared.columns, &schema);
         let (fields, lost) = field_entries(others, &schema)?;
-        // In a file with no header the names are values, which a tagged column must not show.
-        let may_suggest =
-            |entry: &Column, name: &str| entry.flags.tags.is_empty() || is_close(&entry.name, name);
         Error::all(lost.iter().filter(|entry| !entry.flags.deleted).map(|entry| {
             let error = match resolve(&entry.name, names(&schema)) {
-                Match::Missing => Error::project(format!(
-                    "`{name}` has no column `{}`",
-                    entry.name
-                ))
-                .with_nearest(&entry.name, names(&schema).filter(|name| may_suggest(entry, name))),
+                Match::Missing => {
+                    let error = Error::project(format!("`{name}` has no column `{}`", entry.name))
+                        .with_code(Code::UnknownColumn);
+                    // In a file with no header the names are values, which a tag may mask.
+                    match entry.flags.tags.is_empty() {
+                        true => error.with_nearest(&entry.name, names(&schema)),
+                        false => error
+                            .with_help("check its spelling, and that each file has a header")
+                            .with_near_miss(&entry.name, names(&schema)),
+                    }
+                }
                 _ => Error::project(format!(
                     "`{}` does not pick out a column of `{name}` of its own",
                     entry.name

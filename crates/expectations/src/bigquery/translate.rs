@@ -199,7 +199,7 @@ impl<'a> Scope<'a> {
             let names = fields.iter().map(|field| field.name().as_str());
             let Match::One(at) = names::resolve(name, names.clone()) else {
                 return Err(Error::project(format!("`{}` has no field `{name}`", field.name()))
-                    .with_nearest(name, names));
+                    .with_near_miss(name, names));
             };
             // The field of a null struct may hold anything.
             let name = sql::text(fields[at].name());
