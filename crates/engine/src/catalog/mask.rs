@@ -133,6 +133,9 @@ impl Mask<'_> {
         if masked {
             let values = result.examples.iter_mut().chain(&mut result.target_value);
             values.for_each(|value| MASKED.clone_into(value));
+        } else if self.table(&tables[0]) {
+            // The examples of `schema` name types.
+            result.examples.iter_mut().for_each(|example| *example = without_fields(example));
         }
     }
 }
