@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
@@ -39,7 +40,7 @@ pub(crate) fn fresh_prefix() -> String {
     format!("s3://{bucket}/{time}-{}", COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
-fn put(url: String, content: &str) {
+pub(crate) fn put(url: String, content: &str) {
     let mut object = s3::bucket(url.as_ref()).unwrap().create(url.as_ref()).unwrap();
     object.write_all(content.as_bytes()).unwrap();
     object.sync().unwrap();
@@ -51,10 +52,20 @@ fn get(url: String) -> Vec<u8> {
 
 /// Runs the command through a proxy. `meddle` is given each request's head and the server's whole
 /// reply, and returns what the command gets.
-fn through_proxy(
+pub(crate) fn through_proxy(
     sandbox: &Sandbox,
     arguments: &str,
     status: i32,
+    meddle: impl FnMut(&str, Vec<u8>) -> Vec<u8> + Send,
+) -> Ran {
+    relayed(sandbox.command(arguments.split(' ')), status, |_| None, meddle)
+}
+
+/// The same, but `intercept` may answer a request in the server's place, which then never sees it.
+pub(crate) fn relayed(
+    mut command: Command,
+    status: i32,
+    intercept: impl Fn(&str) -> Option<Vec<u8>> + Sync,
     meddle: impl FnMut(&str, Vec<u8>) -> Vec<u8> + Send,
 ) -> Ran {
     let (server, meddle) = (minio(), Mutex::new(meddle));
@@ -62,6 +73,10 @@ fn through_proxy(
         let (mut request, mut head) = (BufReader::new(&client), String::new());
         while request.read_line(&mut head)? > 2 {}
         let length = head.lines().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+        if let Some(reply) = intercept(&head) {
+            io::copy(&mut request.take(length.unwrap_or(0)), &mut io::sink())?;
+            return (&client).write_all(&reply);
+        }
         let (mut server, mut reply) = (TcpStream::connect(server)?, Vec::new());
         write!(server, "{}\r\nconnection: close\r\n\r\n", head.trim_end())?;
         io::copy(&mut request.take(length.unwrap_or(0)), &mut server)?;
@@ -71,7 +86,6 @@ fn through_proxy(
     };
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     proxy.set_nonblocking(true).unwrap();
-    let mut command = sandbox.command(arguments.split(' '));
     command.env("AWS_ENDPOINT_URL", format!("http://{}", proxy.local_addr().unwrap()));
     std::thread::scope(|scope| {
         let run = scope.spawn(|| command.output().unwrap());
@@ -87,12 +101,12 @@ fn through_proxy(
     })
 }
 
-fn answer(status: &str) -> Vec<u8> {
+pub(crate) fn answer(status: &str) -> Vec<u8> {
     format!("HTTP/1.1 {status}\r\netag: \"0\"\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
         .into()
 }
 
-fn one_table() -> (Sandbox, Store) {
+pub(crate) fn one_table() -> (Sandbox, Store) {
     let prefix = fresh_prefix();
     let sandbox = Sandbox::new(&format!("store: {prefix}\ntables: {{t: {{source: t.csv}}}}"));
     sandbox.write("t.csv", "n\n1\n");
@@ -256,7 +270,9 @@ fn what_is_wrong_with_a_bucket_is_named_and_no_secret_is() {
     assert!(!ran.says(&["bucket's name"]).all().contains("hunter2"));
     let wrong = sandbox.command(["run"]).env("AWS_SECRET_ACCESS_KEY", "hunter2").output().unwrap();
     assert!(!Ran::of(wrong, 3).says(&["SignatureDoesNotMatch"]).all().contains("hunter2"));
-    through_proxy(&sandbox, "log", 3, |_, _| Vec::new()).says(&["cannot read s3://", "closed"]);
+    let mut impatient = sandbox.command(["log"]);
+    impatient.env("AWS_MAX_ATTEMPTS", "2");
+    relayed(impatient, 3, |_| None, |_, _| Vec::new()).says(&["cannot read s3://", "closed"]);
 
     let missing = store.root().join("t.csv").display().to_string();
     sandbox.project(&format!("tables: {{t: {{source: {missing}}}}}"));

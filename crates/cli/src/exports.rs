@@ -92,7 +92,9 @@ impl Events {
             return Written::create(target).map(Self::File);
         };
         let key = variable("OPENLINEAGE_API_KEY");
-        Ok(Self::Server(key.into_iter().fold(Endpoint::new(url)?, Endpoint::api_key)))
+        let server = key.into_iter().fold(Endpoint::new(url)?, Endpoint::api_key);
+        let ca_file = variable("OPENLINEAGE_CA_FILE");
+        Ok(Self::Server(ca_file.into_iter().fold(server, Endpoint::ca_file)))
     }
 
     fn send(self, events: &[serde_json::Value]) -> Result<()> {

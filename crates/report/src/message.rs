@@ -15,8 +15,23 @@ pub struct Message {
     pub text: String,
 }
 
+/// How much a message tells, for a channel that limits its length.
+#[derive(Clone, Copy)]
+pub(crate) struct Detail {
+    pub(crate) longest_line: usize,
+    pub(crate) has_samples: bool,
+}
+
+impl Detail {
+    pub(crate) const FULL: Self = Self { longest_line: usize::MAX, has_samples: true };
+}
+
 /// Words what one owner is told about a run.
 pub fn message(report: &Report, alert: &Alert) -> Message {
+    message_with(report, alert, Detail::FULL)
+}
+
+pub(crate) fn message_with(report: &Report, alert: &Alert, detail: Detail) -> Message {
     let checks = match alert.failures.len() {
         1 => "1 check failed".to_owned(),
         count => format!("{count} checks failed"),
@@ -32,7 +47,8 @@ pub fn message(report: &Report, alert: &Alert) -> Message {
     };
     let mut lines = vec![format!("{checks} on data that {} owns. {outcome}", alert.owner)];
     list(&mut lines, &alert.failures, |failure| {
-        [String::new(), format!("* {}", failure.message)].into_iter().chain(rows(&failure.sample))
+        let sample = rows(&failure.sample).filter(move |_| detail.has_samples);
+        [String::new(), format!("* {}", failure.message)].into_iter().chain(sample)
     });
     if !alert.downstream.is_empty() {
         lines.extend([String::new(), "Downstream:".to_owned()]);
@@ -46,7 +62,7 @@ pub fn message(report: &Report, alert: &Alert) -> Message {
         String::new(),
         format!("Run {} for {}, started {started}", report.run_id, report.today),
     ]);
-    let text = lines.iter().map(|line| one_line(line, usize::MAX) + "\n").collect();
+    let text = lines.iter().map(|line| one_line(line, detail.longest_line) + "\n").collect();
     Message { subject: one_line(&subject, LONGEST_SUBJECT), text }
 }
 

@@ -92,6 +92,16 @@ class Hook(BaseHTTPRequestHandler):
         self.send_header("Location", "/200/200/elsewhere")
         self.end_headers()
 
+    def do_GET(self) -> None:
+        """Answers as S3 does for an empty bucket."""
+        body = b"<ListBucketResult></ListBucketResult>" if "list-type=2" in self.path else b""
+        self.send_response(200 if body else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_HEAD = do_GET
+
     def log_message(self, format: str, *args: object) -> None:
         """Keeps the tests' output clean."""
 

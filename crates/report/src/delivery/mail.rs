@@ -48,11 +48,9 @@ pub(super) fn prepare(
     let server = server.build();
     Ok(move || {
         server.send(&mail).map(drop).map_err(|error| {
-            let Refusal { reason, may_pass } = refusal(&error);
-            Refusal {
-                reason: format!("{}:{port}: {}", smtp.host, hide(&reason, &password)),
-                may_pass,
-            }
+            let refusal = refusal(&error);
+            let reason = format!("{}:{port}: {}", smtp.host, hide(&refusal.reason, &password));
+            Refusal { reason, ..refusal }
         })
     })
 }
@@ -86,5 +84,5 @@ fn refusal(error: &transport::smtp::Error) -> Refusal {
         Some(cause) if error.is_client() => cause.to_string(),
         _ => error.to_string(),
     };
-    Refusal { reason, may_pass: !lasting && !io.is_some_and(is_tls_fault) }
+    Refusal { reason, may_pass: !lasting && !io.is_some_and(is_tls_fault), retry_after: None }
 }

@@ -2,6 +2,7 @@
 
 mod mail;
 mod post;
+mod proxy;
 
 use std::path::Path;
 use std::time::Duration;
@@ -17,10 +18,15 @@ pub(crate) use post::http_url;
 use crate::alerts::Channel;
 use crate::{Alerts, Webhook, message};
 
+/// The longest `Retry-After` that a run waits for.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
 /// Why one attempt failed, with no secret in it.
 struct Refusal {
     reason: String,
     may_pass: bool,
+    /// How long the server asks to be left alone.
+    retry_after: Option<Duration>,
 }
 
 impl Alerts {
@@ -32,31 +38,36 @@ impl Alerts {
         alert: &Alert,
     ) -> Result<()> {
         let timeout = Duration::from_secs_f64(self.timeout_seconds);
-        let message = message(report, alert);
         match channel {
             Channel::Smtp(smtp) => {
+                let message = message(report, alert);
                 self.retry(mail::prepare(smtp, base, timeout, &alert.owner, message)?)
             }
             Channel::Webhook(webhook) => self.retry(post::prepare(
                 Receiver { name: "the webhook", webhook, bearer: None },
                 base,
                 timeout,
-                post::body(report, alert, message),
+                post::body(report, alert),
             )?),
         }
     }
 
-    /// Waits 1, 2, 4 and from then on 8 seconds between attempts.
+    /// Waits 1, 2, 4 and from then on 8 seconds between attempts, or longer if the server asks.
     fn retry(&self, attempt: impl Fn() -> Result<(), Refusal>) -> Result<()> {
         let mut retries = 0;
-        while let Err(Refusal { mut reason, may_pass }) = attempt() {
-            if !may_pass || retries == self.retries {
+        while let Err(Refusal { mut reason, may_pass, retry_after }) = attempt() {
+            let wait =
+                Duration::from_secs(1 << retries.min(3)).max(retry_after.unwrap_or_default());
+            if !may_pass || retries == self.retries || wait > LONGEST_WAIT {
+                if wait > LONGEST_WAIT {
+                    reason += &format!(", and asks for a wait of {} seconds", wait.as_secs());
+                }
                 if retries > 0 {
                     reason += &format!(" (tried {} times)", retries + 1);
                 }
                 return Err(Error::new(ErrorKind::Delivery, reason));
             }
-            thread::sleep(Duration::from_secs(1 << retries.min(3)));
+            thread::sleep(wait);
             retries += 1;
         }
         Ok(())
@@ -64,9 +75,9 @@ impl Alerts {
 }
 
 /// Posts JSON with the patience that alerts have by default.
-pub(crate) fn post_event(url: &str, bearer: Option<&str>, body: String) -> Result<()> {
+pub(crate) fn post_event(server: &Webhook, bearer: Option<&str>, body: String) -> Result<()> {
     let patience = Alerts::default();
-    let receiver = Receiver { name: "the server", webhook: &Webhook::new(url), bearer };
+    let receiver = Receiver { name: "the server", webhook: server, bearer };
     let timeout = Duration::from_secs_f64(patience.timeout_seconds);
     patience.retry(post::prepare(receiver, Path::new(""), timeout, body)?)
 }

@@ -1,13 +1,16 @@
 use std::fmt;
+use std::path::PathBuf;
 
 use serde_json::Value;
 use tablegate_core::{Error, Result};
+
+use crate::Webhook;
 
 /// A server that takes events over HTTP. Neither its URL nor its key is ever shown.
 #[derive(Clone)]
 #[cfg_attr(not(feature = "alerts"), expect(dead_code))]
 pub struct Endpoint {
-    url: String,
+    server: Webhook,
     api_key: Option<String>,
 }
 
@@ -27,7 +30,7 @@ impl Endpoint {
         if url.is_empty() {
             return Err(Error::project("the OpenLineage URL is not an HTTP or HTTPS URL"));
         }
-        Ok(Self { url, api_key: None })
+        Ok(Self { server: Webhook::new(url), api_key: None })
     }
 
     /// Sends this key as a bearer token.
@@ -36,11 +39,17 @@ impl Endpoint {
         Self { api_key: Some(key.into()), ..self }
     }
 
+    /// Trusts the certificates in this PEM file, in place of Mozilla's.
+    #[must_use]
+    pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { server: self.server.ca_file(path), ..self }
+    }
+
     /// Posts one event, and blocks until that has succeeded or it has given up. An attempt may take
     /// 10 seconds, and is repeated twice after a fault that may pass.
     #[cfg(feature = "alerts")]
     pub fn send(&self, event: &Value) -> Result<()> {
-        crate::delivery::post_event(&self.url, self.api_key.as_deref(), event.to_string())
+        crate::delivery::post_event(&self.server, self.api_key.as_deref(), event.to_string())
     }
 
     /// Fails, as this build lacks the cargo feature `alerts`.

@@ -10,10 +10,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use percent_encoding::percent_decode_str;
 
 use super::client::Client;
+use super::transport::EncodedKeys;
 use super::upload::Upload;
 use super::{Bucket, Object, ObjectReader, SCHEME, split};
 use crate::storage::{Entry, Guard, Holder, NewFile, Storage, if_found};
@@ -23,7 +26,11 @@ const HEARTBEAT: Duration = Duration::from_secs(30);
 const SILENCE: Duration = Duration::from_secs(10 * 60);
 
 fn key(url: &Path) -> io::Result<Key> {
-    Key::parse(split(url).unwrap_or_default().1).map_err(io::Error::other)
+    Key::parse(split(url).unwrap_or_default().1).map_err(|_| {
+        io::Error::other(
+            "a key with `//`, a control character or a part `.` or `..` is not supported",
+        )
+    })
 }
 
 impl Client {
@@ -32,12 +39,12 @@ impl Client {
         self.call(|s3| async move { s3.put_opts(&key, bytes, mode.into()).await.map(drop) })
     }
 
-    fn described(&self, found: ObjectMeta) -> Object {
+    fn described(&self, key: &str, found: &ObjectMeta) -> Object {
         Object {
-            path: format!("{SCHEME}{}/{}", self.name, found.location).into(),
+            path: format!("{SCHEME}{}/{key}", self.name).into(),
             bytes: found.size,
             modified: found.last_modified.into(),
-            e_tag: found.e_tag,
+            e_tag: found.e_tag.clone(),
         }
     }
 
@@ -63,13 +70,28 @@ impl Client {
 impl Bucket for Client {
     fn object(&self, path: &Path) -> io::Result<Object> {
         let key = key(path)?;
-        Ok(self.described(self.call(|s3| async move { s3.head(&key).await })?))
+        let found = self.call(|s3| async move { s3.head(&key).await })?;
+        Ok(self.described(found.location.as_ref(), &found))
     }
 
-    fn objects_below(&self, folder: &Path) -> io::Result<Vec<Object>> {
-        let key = key(folder)?;
-        let found = self.call(|s3| s3.list(Some(&key)).try_collect::<Vec<_>>())?;
-        Ok(found.into_iter().map(|found| self.described(found)).collect())
+    fn objects_starting(&self, prefix: &str) -> io::Result<Vec<Object>> {
+        let prefix = split(prefix.as_ref()).unwrap_or_default().1.trim_start_matches('/');
+        let (mut objects, mut page_token) = (Vec::new(), None);
+        loop {
+            let mut options = PaginatedListOptions { page_token, ..Default::default() };
+            options.extensions.insert(EncodedKeys);
+            let prefix = (!prefix.is_empty()).then(|| prefix.to_owned());
+            let page =
+                self.call(|s3| async move { s3.list_paginated(prefix.as_deref(), options).await })?;
+            objects.extend(page.result.objects.iter().map(|found| {
+                let key = percent_decode_str(found.location.as_ref()).decode_utf8_lossy();
+                self.described(&key, found)
+            }));
+            page_token = page.page_token.filter(|token| !token.is_empty());
+            if page_token.is_none() {
+                return Ok(objects);
+            }
+        }
     }
 
     fn range(&self, object: &Object, range: Range<u64>) -> io::Result<Bytes> {

@@ -5,7 +5,13 @@
 mod bucket;
 #[cfg(feature = "s3")]
 mod client;
+#[cfg(feature = "s3")]
+mod profile;
 mod reader;
+#[cfg(feature = "s3")]
+mod settings;
+#[cfg(feature = "s3")]
+mod transport;
 #[cfg(feature = "s3")]
 mod upload;
 
@@ -29,8 +35,12 @@ const NOT_BUILT: &str = "`s3://` needs the cargo feature `s3`, which this build 
 pub trait Bucket: Storage {
     /// What is at a path now.
     fn object(&self, path: &Path) -> io::Result<Object>;
-    /// The objects at any depth whose keys start with a folder's.
-    fn objects_below(&self, folder: &Path) -> io::Result<Vec<Object>>;
+    /// The objects whose URLs start with this text. A folder's marker ends in `/`.
+    fn objects_starting(&self, prefix: &str) -> io::Result<Vec<Object>>;
+    /// The objects at any depth in a folder.
+    fn objects_below(&self, folder: &Path) -> io::Result<Vec<Object>> {
+        self.objects_starting(&format!("{}/", folder.to_string_lossy().trim_end_matches('/')))
+    }
     /// Some of an object's bytes, or an error if it has been replaced.
     fn range(&self, object: &Object, range: Range<u64>) -> io::Result<Bytes>;
 }
@@ -66,7 +76,7 @@ pub fn check_url(url: &Path) -> Result<()> {
     }
 }
 
-/// The bucket that a URL is in, as the `AWS_*` environment variables lead to it.
+/// The bucket that a URL is in, as the `AWS_*` environment variables and profile lead to it.
 pub fn bucket(url: &Path) -> io::Result<Arc<dyn Bucket>> {
     check_url(url).map_err(io::Error::other)?;
     #[cfg(feature = "s3")]

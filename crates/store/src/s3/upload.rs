@@ -8,6 +8,13 @@ use super::client::{Client, Pending};
 use crate::storage::NewFile;
 
 const PART_BYTES: usize = 8 << 20;
+const EQUAL_PARTS: usize = 9000;
+
+/// The size of the part at an index. Some servers, such as R2, take only parts of one size. An upload
+/// has at most 10,000 parts, so they do grow past 70 GiB, where equal ones would soon run out.
+fn part_bytes(index: usize) -> usize {
+    index.checked_sub(EQUAL_PARTS).map_or(PART_BYTES, |past| PART_BYTES << (1 + past / 125))
+}
 
 /// An object that appears whole when it is synced. It holds two parts in memory at most: one that
 /// is being sent, and the next.
@@ -26,11 +33,6 @@ impl Upload {
     pub(super) fn new(client: Client, key: Key) -> Self {
         let buffer = Vec::new();
         Self { client, key, buffer, multipart: None, sending: None, parts: 0, has_failed: false }
-    }
-
-    /// An upload takes 10,000 parts, so those of a very large one grow.
-    fn part_bytes(&self) -> usize {
-        PART_BYTES << (self.parts / 2000)
     }
 
     fn send_part(&mut self) -> io::Result<()> {
@@ -56,10 +58,10 @@ impl Upload {
 
 impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() == self.part_bytes() {
+        if self.buffer.len() == part_bytes(self.parts) {
             self.send_part()?;
         }
-        let length = bytes.len().min(self.part_bytes() - self.buffer.len());
+        let length = bytes.len().min(part_bytes(self.parts) - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..length]);
         Ok(length)
     }
@@ -97,5 +99,17 @@ impl Drop for Upload {
             let _ = self.sending.take().map(Pending::wait);
             let _ = self.client.call(|_| async move { multipart.abort().await });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_equal_for_70_gib_and_can_hold_500() {
+        let sizes = (0..10_000).map(part_bytes);
+        assert!(sizes.clone().take_while(|size| *size == PART_BYTES).sum::<usize>() >= 70 << 30);
+        assert!(sizes.sum::<usize>() >= 500 << 30);
     }
 }
