@@ -1,6 +1,7 @@
 //! Tests of the command and the library, as their users meet them.
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
+mod alerts;
 mod anomaly;
 mod appends;
 mod cases;
@@ -19,9 +20,11 @@ mod library;
 mod limits;
 mod metaflags;
 mod nested;
+mod parquet_files;
 mod project;
 mod relational;
 mod s3;
+mod s3_faults;
 mod sandbox;
 mod spoiling;
 mod streams;

@@ -4,7 +4,6 @@ use std::fmt;
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -14,6 +13,7 @@ use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_store::s3::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
 
+use crate::panics::catch_quietly;
 use crate::ranges::{Place, Ranges};
 
 pub(crate) trait Content: Read + Seek + Send {}
@@ -195,9 +195,7 @@ pub(crate) fn guarded<T, E: fmt::Display>(
             "cannot read {file}: {transfer}it is damaged, cut short or not {format}"
         ))
     };
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| error())?
-        .map_err(|cause| error().with_detail(cause))
+    catch_quietly(work).ok_or_else(error)?.map_err(|cause| error().with_detail(cause))
 }
 
 /// Names the first of some files and counts the rest, so that one warning covers them all.

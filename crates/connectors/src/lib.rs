@@ -22,6 +22,7 @@ mod format;
 mod infer;
 mod json;
 mod on_bad;
+mod panics;
 mod parallel;
 mod parquet;
 mod paths;

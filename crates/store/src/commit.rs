@@ -97,6 +97,11 @@ impl Transaction {
         let store = self.store();
         let path = store.record_path(record.version);
         let bytes = record.to_bytes().map_err(|cause| cannot("write", &path)(cause.into()))?;
+        // Every later command starts from this record, so one that cannot be read would end the store.
+        Record::parse(&bytes, record.version, &path).map_err(|cause| {
+            Error::store("the commit record could not be read back, so nothing was committed")
+                .with_detail(cause.detail().unwrap_or(cause.message()))
+        })?;
         let mut attempt = 1;
         loop {
             let Err(cause) = store.publish(record.uuid, &path, &bytes) else {

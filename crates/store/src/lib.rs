@@ -27,6 +27,7 @@ mod checksum;
 mod commit;
 mod compact;
 mod encoding;
+mod layout;
 mod lease;
 mod log;
 mod parquet_file;
@@ -49,6 +50,8 @@ mod vacuum;
 mod verify;
 mod writer;
 
+#[doc(hidden)]
+pub use layout::parquet_layout;
 #[doc(hidden)]
 pub use permit::Permit;
 pub use record::Operation;

@@ -3,15 +3,16 @@ use std::mem;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, SchemaRef};
+use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::errors::Result;
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::encoding::{self, GROUP_ROWS};
+use crate::layout::parquet_layout;
 use crate::quick::{Chunk, Quick};
 use crate::storage::NewFile;
 
@@ -42,7 +43,7 @@ impl ParquetFile {
         schema: SchemaRef,
         sample: &[ArrayRef],
     ) -> Result<Self> {
-        let layout = ArrowSchemaConverter::new().convert(&schema)?;
+        let layout = parquet_layout(&schema)?;
         let (properties, quick) = encoding::choose(&schema, &layout, sample)?;
         let to = BufWriter::with_capacity(WRITE_BYTES, to);
         let options =

@@ -16,6 +16,10 @@ impl Store {
         let time = report.started_at.format("%Y%m%dT%H%M%S%.9fZ");
         let path = folder.join(format!("{time}-{id}.json"));
         let bytes = serde_json::to_vec(report).map_err(|it| cannot("write", &path)(it.into()))?;
+        serde_json::from_slice::<Report>(&bytes).map(drop).map_err(|cause| {
+            Error::store("the run record could not be read back, so it was not written")
+                .with_detail(cause)
+        })?;
         match self.publish(id, &path, &bytes) {
             // The name is unique, so this is our own write, sent again.
             Err(_) if self.storage.exists(&path).unwrap_or(false) => {}

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, Schema, SchemaRef};
 use tablegate_core::{Error, Result};
 
+use crate::layout::{UUID, is_uuid};
+
 /// The schema that a table has once it is stored, whatever layouts its batches came in.
 ///
 /// Dictionaries and run ends give way to their values, text is `Utf8` and bytes are `Binary`, at
@@ -14,8 +16,13 @@ pub fn stored_schema(schema: &Schema) -> SchemaRef {
 }
 
 fn stored_field(field: &Field) -> Field {
-    Field::new(field.name(), stored_type(field.data_type()), field.is_nullable())
-        .with_metadata(field.metadata().clone())
+    let mut stored = Field::new(field.name(), stored_type(field.data_type()), field.is_nullable())
+        .with_metadata(field.metadata().clone());
+    // A cast keeps a column's metadata, and other readers refuse a UUID of another type.
+    if stored.extension_type_name() == Some(UUID) && !is_uuid(&stored) {
+        stored.metadata_mut().retain(|key, _| !key.starts_with("ARROW:extension:"));
+    }
+    stored
 }
 
 pub(crate) fn stored_type(data_type: &DataType) -> DataType {
@@ -49,6 +56,9 @@ pub(crate) fn writable_schema(table: &str, schema: &Schema) -> Result<SchemaRef>
         } else if !parquet_holds(data_type) {
             let fault = format!("has the type {data_type}, which Parquet cannot hold");
             (fault, "cast it to another type, such as text")
+        } else if data_type.is_nested() && !ipc::reads_back(field) {
+            let message = format!("column `{name}` of `{table}` is nested too deeply to be stored");
+            return Some(Error::input(message).with_help("a column may have 60 levels"));
         } else {
             return None;
         };
@@ -78,7 +88,7 @@ fn parquet_holds(data_type: &DataType) -> bool {
 pub(crate) mod ipc {
     use std::fmt::Write;
 
-    use arrow::datatypes::SchemaRef;
+    use arrow::datatypes::{FieldRef, Schema, SchemaRef};
     use arrow::ipc::convert::try_schema_from_flatbuffer_bytes;
     use arrow::ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
@@ -92,17 +102,26 @@ pub(crate) mod ipc {
         crc32: u32,
     }
 
-    pub(crate) fn serialize<S: Serializer>(schema: &SchemaRef, to: S) -> Result<S::Ok, S::Error> {
+    fn message(schema: &Schema) -> Vec<u8> {
         let encoded = IpcDataGenerator::default().schema_to_bytes_with_dictionary_tracker(
             schema,
             &mut DictionaryTracker::new(false),
             &IpcWriteOptions::default(),
         );
-        let mut arrow_ipc = String::new();
-        for byte in &encoded.ipc_message {
+        encoded.ipc_message
+    }
+
+    /// Arrow's encoder takes any depth of nesting, and its decoder does not.
+    pub(super) fn reads_back(field: &FieldRef) -> bool {
+        try_schema_from_flatbuffer_bytes(&message(&Schema::new([field.clone()]))).is_ok()
+    }
+
+    pub(crate) fn serialize<S: Serializer>(schema: &SchemaRef, to: S) -> Result<S::Ok, S::Error> {
+        let (message, mut arrow_ipc) = (message(schema), String::new());
+        for byte in &message {
             write!(arrow_ipc, "{byte:02x}").map_err(ser::Error::custom)?;
         }
-        Encoded { arrow_ipc, crc32: crc32(&encoded.ipc_message) }.serialize(to)
+        Encoded { arrow_ipc, crc32: crc32(&message) }.serialize(to)
     }
 
     pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<SchemaRef, D::Error> {

@@ -8,14 +8,15 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{Encoding, Type as PhysicalType};
+use parquet::basic::{ConvertedType, Encoding, LogicalType, Type as PhysicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::schema::types::ColumnDescriptor;
 use tablegate_core::Result;
+use tablegate_store::stored_schema;
 
 use crate::columns::Positions;
 use crate::file::InputFile;
 use crate::parallel::{all_threads, in_parallel};
-use crate::types::logical;
 
 /// A larger dictionary costs more to judge for each batch than it saves.
 const MAX_DICTIONARY_BYTES: u64 = 32 << 10;
@@ -24,7 +25,7 @@ const MAX_DICTIONARY_BYTES: u64 = 32 << 10;
 pub(super) struct Footer {
     pub(super) input: InputFile,
     pub(super) metadata: Arc<ParquetMetaData>,
-    /// The file's own columns, as logical types.
+    /// The file's own columns, in the layouts that the store gives them.
     pub(super) schema: Schema,
     pub(super) positions: Positions,
     /// The first leaf of each of the file's columns.
@@ -47,9 +48,10 @@ impl Footer {
         let physical: Vec<_> =
             found.parquet_schema().columns().iter().map(|leaf| leaf.physical_type()).collect();
         let (mut leaf, mut leaves, mut fields) = (0, Vec::new(), Vec::new());
-        for field in found.schema().fields() {
+        let stored = stored_schema(found.schema());
+        for (field, stored) in found.schema().fields().iter().zip(stored.fields()) {
             leaves.push(leaf);
-            let data_type = logical(&int96_as_micros(field.data_type(), &physical, &mut leaf));
+            let data_type = int96_as_micros(stored.data_type(), &physical, &mut leaf);
             fields.push(Field::clone(field).with_data_type(data_type));
         }
         let schema = Schema::new(fields);
@@ -68,6 +70,31 @@ impl Footer {
     /// Whether the column is here, as a type other than the table's.
     pub(super) fn differs(&self, column: usize, field: &Field) -> bool {
         self.data_type(column).is_some_and(|found| found != field.data_type())
+    }
+
+    /// The first leaf of one of the file's columns.
+    fn leaf(&self, position: usize) -> Option<&ColumnDescriptor> {
+        let all = self.metadata.file_metadata().schema_descr().columns();
+        all.get(self.leaves[position]).map(AsRef::as_ref)
+    }
+
+    /// Whether the file marks one of the table's columns as holding UUIDs.
+    pub(super) fn is_uuid(&self, column: usize) -> bool {
+        let leaf = self.positions.of(column).and_then(|position| self.leaf(position));
+        leaf.is_some_and(|leaf| leaf.logical_type_ref() == Some(&LogicalType::Uuid))
+    }
+
+    /// Whether one of the file's columns may hold text that the library does not check to be UTF-8.
+    /// It checks only Parquet's type `STRING`, and not `JSON` or bytes that Arrow's schema calls text.
+    pub(super) fn has_unchecked_text(&self, position: usize) -> bool {
+        let all = self.metadata.file_metadata().schema_descr().columns();
+        let end = self.leaves.get(position + 1).copied().unwrap_or(all.len());
+        let own = all.get(self.leaves[position]..end).unwrap_or_default();
+        self.schema.field(position).data_type() != &DataType::Binary
+            && own.iter().any(|leaf| {
+                leaf.physical_type() == PhysicalType::BYTE_ARRAY
+                    && leaf.converted_type() != ConvertedType::UTF8
+            })
     }
 
     /// The chunks of a column that is not nested, each with its number of rows.
@@ -132,7 +159,10 @@ impl Footer {
                         || pages.is_only(Encoding::PLAIN_DICTIONARY)
                 })
         };
-        self.data_type(column) == Some(&DataType::Utf8) && self.chunks(position).all(suits)
+        // The library would build a dictionary of bytes from text that it does not check.
+        self.data_type(column) == Some(&DataType::Utf8)
+            && !self.has_unchecked_text(position)
+            && self.chunks(position).all(suits)
     }
 }
 
@@ -179,15 +209,13 @@ fn int96_as_micros(data_type: &DataType, physical: &[PhysicalType], leaf: &mut u
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(child).collect()),
         DataType::List(item) => DataType::List(child(item)),
         DataType::LargeList(item) => DataType::LargeList(child(item)),
-        DataType::ListView(item) => DataType::ListView(child(item)),
-        DataType::LargeListView(item) => DataType::LargeListView(child(item)),
         DataType::FixedSizeList(item, size) => DataType::FixedSizeList(child(item), *size),
         DataType::Map(entries, sorted) => DataType::Map(child(entries), *sorted),
         other => {
             *leaf += 1;
-            match (logical(other), physical.get(*leaf - 1)) {
+            match (other, physical.get(*leaf - 1)) {
                 (DataType::Timestamp(_, zone), Some(PhysicalType::INT96)) => {
-                    DataType::Timestamp(TimeUnit::Microsecond, zone)
+                    DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
                 }
                 _ => other.clone(),
             }

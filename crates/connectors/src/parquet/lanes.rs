@@ -7,6 +7,7 @@ use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
+use crate::panics::catch_quietly;
 use crate::parallel::in_parallel;
 
 /// Fewer cells of each batch do not repay a thread.
@@ -29,7 +30,11 @@ impl Lanes {
             return only.next().transpose();
         }
         let threads = self.0.len();
-        let parts = in_parallel(&mut self.0, threads, Iterator::next).into_iter().flatten();
+        let decode = |lane: &mut ParquetRecordBatchReader| {
+            let undecodable = || ArrowError::ParquetError("a column cannot be decoded".into());
+            catch_quietly(|| lane.next()).unwrap_or_else(|| Some(Err(undecodable())))
+        };
+        let parts = in_parallel(&mut self.0, threads, decode).into_iter().flatten();
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         if parts.len() < threads {
             let uneven = ArrowError::ParquetError("its columns differ in length".into());

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::extension::Uuid;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result, Warning};
 
@@ -74,7 +75,10 @@ impl ParquetTable {
                 }
                 None => common_type(&footers, column, name),
             };
-            Ok(Field::new(name, data_type?, true))
+            let field = Field::new(name, data_type?, true);
+            let is_uuid = field.data_type() == &DataType::FixedSizeBinary(16)
+                && footers.iter().any(|footer| footer.is_uuid(column));
+            Ok(if is_uuid { field.with_extension_type(Uuid) } else { field })
         });
         Ok(Self {
             declared: (0..declared.len()).filter(|&column| declared[column].is_some()).collect(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use parquet::arrow::ProjectionMask;
@@ -177,6 +177,11 @@ impl Reader {
             Err(error) => Err(error.to_string()),
         })?;
         let Some(all) = found else { return Ok(None) };
+        for (&position, array) in self.read.iter().zip(all.columns()) {
+            if footer.has_unchecked_text(position) {
+                guarded(&footer.input, || array.to_data().validate_full())?;
+            }
+        }
         let first_line = self.piece.first_row + self.piece.rows.start + 1;
         let sifted =
             self.plan.sifted.iter().filter(|(column, field)| footer.differs(*column, field));

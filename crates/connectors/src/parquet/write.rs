@@ -7,11 +7,13 @@ use arrow::array::RecordBatch;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::TimeUnit::{Millisecond, Second};
 use arrow::datatypes::{DataType, Field, Schema};
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use tablegate_core::{Error, Result};
+use tablegate_store::parquet_layout;
 
 use crate::scan;
 use crate::sink::{io_failure, value_failure};
@@ -33,7 +35,8 @@ pub(crate) fn write_parquet(
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-    for leaf in ArrowSchemaConverter::new().convert(&schema).map_err(failure)?.columns() {
+    let layout = parquet_layout(&schema).map_err(failure)?;
+    for leaf in layout.columns() {
         if matches!(leaf.physical_type(), PhysicalType::FLOAT | PhysicalType::DOUBLE)
             || leaf.logical_type_ref() == Some(&LogicalType::Float16)
         {
@@ -41,8 +44,10 @@ pub(crate) fn write_parquet(
                 .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);
         }
     }
+    let options =
+        ArrowWriterOptions::new().with_properties(properties.build()).with_parquet_schema(layout);
     let mut writer =
-        ArrowWriter::try_new(out, schema.clone(), Some(properties.build())).map_err(failure)?;
+        ArrowWriter::try_new_with_options(out, schema.clone(), options).map_err(failure)?;
     let strict = CastOptions { safe: false, ..CastOptions::default() };
     for batch in batches {
         let batch = batch?;

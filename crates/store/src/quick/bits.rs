@@ -8,12 +8,20 @@ use arrow::buffer::BooleanBuffer;
 const GROUP: usize = 32;
 const DELTA_BLOCK: usize = 256;
 const DELTA_MINIBLOCK: usize = 64;
+/// Parquet allows wider deltas, and fastparquet reads them as other numbers.
+const WIDEST_DELTA: u32 = 28;
 
 pub(super) fn width(greatest: u64) -> u32 {
     u64::BITS - greatest.leading_zeros()
 }
 
-/// `RLE` for levels and booleans, which has its length in front.
+/// `PLAIN` for booleans.
+pub(super) fn booleans(out: &mut Vec<u8>, values: &BooleanBuffer) {
+    let bytes = values.bit_chunks().iter_padded().flat_map(u64::to_le_bytes);
+    out.extend(bytes.take(values.len().div_ceil(8)));
+}
+
+/// `RLE` for definition levels, which has its length in front.
 pub(super) fn flags(out: &mut Vec<u8>, flags: &BooleanBuffer) {
     let words = flags.bit_chunks().iter_padded().flat_map(|it| [it as u32, (it >> 32) as u32]);
     let words: Vec<_> = words.take(flags.len().div_ceil(GROUP)).collect();
@@ -64,11 +72,18 @@ fn hybrid(
 }
 
 /// `DELTA_BINARY_PACKED`. Differences wrap at the physical type's `bits`, as readers expect.
-pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64], bits: u32) {
+///
+/// Gives `false` and writes nothing if there is no difference to pack, or one is too wide.
+pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64], bits: u32) -> bool {
     const MINIBLOCKS: usize = DELTA_BLOCK / DELTA_MINIBLOCK;
+    let [first, later @ ..] = values else { return false };
+    if later.is_empty() {
+        return false;
+    }
+    let start = out.len();
     [DELTA_BLOCK, MINIBLOCKS, values.len()].into_iter().for_each(|it| varint(out, it as u64));
-    zigzag(out, values.first().copied().unwrap_or(0));
-    let (unused, later) = (i64::BITS - bits, values.get(1..).unwrap_or_default());
+    zigzag(out, *first);
+    let unused = i64::BITS - bits;
     let mut buffer = [0; DELTA_BLOCK];
     for (after, before) in later.chunks(DELTA_BLOCK).zip(values.chunks(DELTA_BLOCK)) {
         let (block, mut least) = (&mut buffer[..after.len()], i64::MAX);
@@ -82,13 +97,18 @@ pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64], bits: u32) {
         for (at, miniblock) in block.chunks(DELTA_MINIBLOCK).enumerate() {
             let above = miniblock.iter().map(|delta| delta.wrapping_sub(least) as u64);
             let width = width(above.clone().fold(0, |all, value| all | value));
+            if width > WIDEST_DELTA {
+                out.truncate(start);
+                return false;
+            }
             out[widths + at] = width as u8;
             pack(out, above, DELTA_MINIBLOCK, width);
         }
     }
+    true
 }
 
-/// Packs values of `width` bits, and zeros after them up to `count`, a multiple of eight.
+/// Packs values of `width` bits, which is at most 32, and zeros after them up to `count`, a multiple of eight.
 #[inline]
 fn pack(out: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, width: u32) {
     let start = out.len();
@@ -96,20 +116,12 @@ fn pack(out: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, widt
     out.resize(end + 8, 0);
     let (bytes, mut at, mut word, mut used) = (&mut out[start..], 0, 0_u64, 0);
     // Whole words are stored each time, so that there is no branch on whether one is full.
-    let mut put = |value: u64, width: u32| {
+    values.for_each(|value| {
         word |= value << used;
         used += width;
         bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
         (at, word, used) = (at + used as usize / 8, word >> (used & !7), used & 7);
-    };
-    if width <= 56 {
-        values.for_each(|value| put(value, width));
-    } else {
-        for value in values {
-            put(value & u64::from(u32::MAX), 32);
-            put(value >> 32, width - 32);
-        }
-    }
+    });
     out.truncate(end);
 }
 

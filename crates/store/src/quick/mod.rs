@@ -32,12 +32,12 @@ pub(crate) const DICTIONARY_BYTES: usize = 128 << 10;
 pub(crate) enum Quick {
     /// For floats and integers.
     Plain,
-    /// For integers.
+    /// For integers. A page whose values lie far apart is plain.
     Delta,
     /// For text and bytes.
     Dictionary,
-    /// For booleans.
-    Runs,
+    /// For booleans, one bit each. Parquet also allows runs, which fastparquet misreads.
+    Bits,
 }
 
 impl Quick {
@@ -45,7 +45,7 @@ impl Quick {
     pub(crate) fn all_for(stored: &DataType, physical: Physical) -> &'static [Self] {
         match (stored, physical) {
             (DataType::Utf8 | DataType::Binary, _) => &[Self::Dictionary],
-            (DataType::Boolean, _) => &[Self::Runs],
+            (DataType::Boolean, _) => &[Self::Bits],
             (DataType::Float32 | DataType::Float64, _) => &[Self::Plain],
             (_, Physical::INT32 | Physical::INT64)
                 if matches!(stored.primitive_width(), Some(..=16)) =>
@@ -58,10 +58,9 @@ impl Quick {
 
     fn encoding(self) -> Encoding {
         match self {
-            Self::Plain => Encoding::PLAIN,
+            Self::Plain | Self::Bits => Encoding::PLAIN,
             Self::Delta => Encoding::DELTA_BINARY_PACKED,
             Self::Dictionary => Encoding::RLE_DICTIONARY,
-            Self::Runs => Encoding::RLE,
         }
     }
 }
@@ -97,19 +96,19 @@ impl Chunk {
     pub(crate) fn write(&mut self, column: &ArrayRef) -> Result<()> {
         let present = column.logical_nulls().map(|nulls| nulls.into_inner());
         let present = present.unwrap_or_else(|| BooleanBuffer::new_set(column.len()));
-        let mut page = Vec::new();
+        let (mut page, mut encoding) = (Vec::new(), self.method.encoding());
         bits::flags(&mut page, &present);
         match self.method {
             Quick::Dictionary => {
                 let indices = self.dictionary.indices(column, &present);
                 bits::indices(&mut page, &indices, self.dictionary.len());
             }
-            Quick::Runs => {
+            Quick::Bits => {
                 let values = filter(column, &BooleanArray::new(present.clone(), None))?;
                 let values = values.as_boolean();
                 let seen = [(0, values.has_false()), (1, values.has_true())];
                 self.bound(seen.into_iter().filter_map(|(value, seen)| seen.then_some(value)));
-                bits::flags(&mut page, values.values());
+                bits::booleans(&mut page, values.values());
             }
             Quick::Plain | Quick::Delta => {
                 let is_narrow =
@@ -118,13 +117,17 @@ impl Chunk {
                 if !column.data_type().is_floating() {
                     self.bound(values.iter().copied());
                 }
-                if self.method == Quick::Delta {
-                    page.reserve(values.len() * 8);
-                    bits::deltas(&mut page, &values, if is_narrow { 32 } else { 64 });
-                } else if is_narrow {
-                    page.extend(values.iter().flat_map(|&value| (value as i32).to_le_bytes()));
-                } else {
-                    page.extend(values.to_byte_slice());
+                page.reserve(values.len() * 8);
+                let is_packed = self.method == Quick::Delta
+                    && bits::deltas(&mut page, &values, if is_narrow { 32 } else { 64 });
+                if !is_packed {
+                    encoding = Encoding::PLAIN;
+                    match is_narrow {
+                        true => {
+                            page.extend(values.iter().flat_map(|&it| (it as i32).to_le_bytes()))
+                        }
+                        false => page.extend(values.to_byte_slice()),
+                    }
                 }
             }
         }
@@ -134,7 +137,7 @@ impl Chunk {
         self.pages.push(Page::DataPage {
             buf: page.into_boxed_slice().into(),
             num_values: column.len() as u32,
-            encoding: self.method.encoding(),
+            encoding,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
@@ -184,7 +187,8 @@ impl Chunk {
             let size = page.buffer().len();
             writer.write_page(CompressedPage::new(page, size)).map(|it| it.bytes_written)
         };
-        let mut encodings = vec![Encoding::RLE, self.method.encoding()];
+        let mut encodings: Vec<_> =
+            self.pages.iter().map(Page::encoding).chain([Encoding::RLE]).collect();
         let mut start = 0;
         if self.method == Quick::Dictionary {
             start = write(Page::DictionaryPage {

@@ -210,3 +210,12 @@ fn run_records_come_back_oldest_first() {
     assert_eq!(store.runs().unwrap(), [1, 2, 0].map(|at| reports[at].clone()));
     assert_eq!(store.latest().unwrap().version(), 0);
 }
+
+#[test]
+fn a_record_that_could_not_be_read_back_is_never_published() {
+    let (_folder, store) = store_of(1);
+    let transaction = begin(&store).unwrap();
+    transaction.set_metadata("deep", (0..200).fold(json!(1), |inner, _| json!([inner])));
+    assert!(transaction.commit().unwrap_err().message().contains("could not be read back"));
+    assert_eq!(store.latest().unwrap().version(), 1);
+}
