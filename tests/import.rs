@@ -88,6 +88,16 @@ fn odcs_properties_mean_what_they_say() {
                 "0.16",
             ),
             (
+                "logicalType: number, physicalType: numeric, logicalTypeOptions: {maximum: 1}, unique: true",
+                "0.33333333333333333333 0.33333333333333333334",
+                "1.00000000000000000001 | 0.5 0.50",
+            ),
+            (
+                "logicalType: timestamp, physicalType: DATETIME, logicalTypeOptions: {format: yyyy-MM-ddTHH:mm:ssZ}, unique: true",
+                "2024-03-10T14:22:35Z 2024-03-10T14:22:35+10:00",
+                "2024-03-10T14:22:35Z 2024-03-10T15:22:35+01:00",
+            ),
+            (
                 "logicalType: date, logicalTypeOptions: {maximum: 2025-02-01, format: dd/MM/yyyy}",
                 "31/01/2025",
                 "02/02/2025",
@@ -177,8 +187,86 @@ fn dbt_tests_pass_over_nulls_as_dbt_does() {
             ("{accepted_values: {values: [a], error_if: '>1'}}", "b b ~", "b c"),
             ("{relationships: {to: ref('p'), field: id, error_if: '>1'}}", "1 3 ~", "3 3"),
             ("{unique: {column_name: c + other}}", "1 2 ~ ~", "1 1"),
+            ("{unique: {column_name: \"concat(c, '-', other)\"}}", "1 2 ~", "1 1 | ~ ~"),
+            ("{not_null: {column_name: \"concat(c, '-', other)\"}}", "1", "1 ~"),
+            (
+                "{unique: {column_name: 'c::int8', where: 'c::text <> ''9'' -- no nines'}}",
+                "1 9 9",
+                "1 01",
+            ),
+            (
+                "{dbt_utils.unique_combination_of_columns: {combination_of_columns: [C, other]}}",
+                "1 2 ~",
+                "1 1 | ~ ~",
+            ),
+            (
+                "{dbt_utils.expression_is_true: {expression: '> other', where: c <> 0}}",
+                "1 0 ~",
+                "-1",
+            ),
+            ("{dbt_utils.accepted_range: {min_value: 0, max_value: 5}}", "0 5 ~", "-1 | 6"),
+            ("{dbt_utils.accepted_range: {arguments: {min_value: 0, inclusive: false}}}", "1", "0"),
+            ("dbt_utils.not_empty_string", "a ~", "a _"),
         ],
     );
+}
+
+#[test]
+fn dbt_freshness_takes_a_cast_and_lists_what_it_cannot_read() {
+    let source = |field: &str| {
+        format!(
+            "sources: [{{name: s, tables: [{{name: t, loaded_at_field: \"{field}\", \
+             freshness: {{error_after: {{count: 2, period: day}}}}}}]}}]"
+        )
+    };
+    for field in ["at::timestamp", "cast(at as timestamp_ntz)", "at::timestamptz", "AT"] {
+        let (sandbox, _) = imported(&source(field));
+        sandbox.write("data/t.csv", "at\n2025-03-01 10:00:00\n").run("check --today 2025-03-02", 0);
+        sandbox.run("check --today 2025-03-09", 1).says(&["freshness"]);
+    }
+    for field in ["{{ var('at') }}", "at AT TIME ZONE 'UTC'", "to_timestamp(at)", "doc:at::date"] {
+        let (sandbox, ran) = imported(&source(field));
+        ran.says(&["`error_after` on `t` is not carried over"]);
+        sandbox.write("data/t.csv", "at\n1\n").run("validate", 0);
+    }
+}
+
+const LOOSE_MODEL: &str = "models:
+  - name: t
+    columns:
+      - {name: id, description: One, description: Again}
+      - {name: ID, description: Two, data_tests: [unique]}
+      - {name: gone, description: Three, data_type: int}
+      - {name: buyer.mail, data_type: text, tags: [PII], data_tests: [unique]}
+      - {name: buyer.gone, description: Four}
+";
+
+#[test]
+fn dbt_columns_may_be_repeated_nested_or_gone() {
+    let (sandbox, ran) = imported(LOOSE_MODEL);
+    ran.says(&["`description` is given twice", "`id` is described twice"]);
+    let rows = |second: &str| {
+        [(1, "a@example.com"), (2, second)]
+            .map(|(id, mail)| format!("{}\n", json!({"id": id, "buyer": {"mail": mail}})))
+            .concat()
+    };
+    sandbox.write("data/t.jsonl", rows("b@example.com")).run("check --fail-on warning", 0);
+    sandbox.run("show t.id", 0).says(&["Two"]);
+    let ran = sandbox.write("data/t.jsonl", rows("a@example.com")).run("check", 1);
+    assert!(!ran.says(&["buyer.mail"]).all().contains("a@example.com"), "{}", ran.all());
+}
+
+#[test]
+fn what_does_not_fit_the_files_at_hand_is_listed() {
+    let model = "models: [{name: t, columns: [{name: gone, tags: [PII], tests: [not_null]}, {name: id, description: Key, tests: [unique]}]}]";
+    let sandbox = folder(&[("schema.yml", model), ("t.csv", "id\n1\n1\n")]);
+    let ran = sandbox.run("import schema.yml", 0);
+    ran.says(&["`not_null` on `t` is not carried over", "no column `gone`, so it is marked"]);
+    sandbox.run("check", 1).says(&["unique"]);
+
+    let contract = format!("{HEAD}schema: [{{name: t, properties: [{{name: gone}}]}}]");
+    sandbox.write("c.yaml", contract).run("import c.yaml --project p.yaml", 0).says(&["will fail"]);
+    assert_eq!(sandbox.json("check --project p.yaml", 2)["error"]["code"], "unknown_column");
 }
 
 #[test]

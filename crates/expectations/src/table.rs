@@ -9,7 +9,7 @@ use datafusion::common::{ScalarValue, Statistics, TableReference};
 use datafusion::execution::SessionState;
 use tablegate_classifiers::ColumnPath;
 use tablegate_core::names::{self, Match};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use crate::{Check, TableName, session, sql};
 
@@ -80,6 +80,7 @@ impl Table {
 
     pub(crate) fn missing(&self, column: &str) -> Error {
         Error::project(format!("`{}` has no column `{column}`", self.label))
+            .with_code(Code::UnknownColumn)
             .with_nearest(column, self.names())
     }
 

@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef}
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::reading::Reading;
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_operators::{DataQuality, Operator, Output};
 
 use super::make::DESCRIPTION;
@@ -91,7 +91,8 @@ impl Context<'_> {
         let input = self.input(made).map_err(|error| declared.spot.locate(error))?;
         for column in &declared.keeping.replace_by {
             if !matches!(resolve(column, names(&input.schema)), Match::One(_)) {
-                let error = Error::project(format!("`{table}` has no column `{column}`"));
+                let error = Error::project(format!("`{table}` has no column `{column}`"))
+                    .with_code(Code::UnknownColumn);
                 return Err(declared
                     .spot
                     .key("replace_by")

@@ -12,6 +12,7 @@ use super::{Bound, Context, Made, Rows};
 use crate::catalog::{ColumnRecord, Record};
 use crate::lineage::Source;
 use crate::model::{Role, Step};
+use crate::project::Column;
 
 impl Context<'_> {
     /// For the table and each that is derived from it.
@@ -42,7 +43,11 @@ impl Context<'_> {
             .map_err(|error| declared.spot.locate(error))?;
         let (entries, others) = entries(declared.columns, &schema);
         let (fields, lost) = field_entries(others, &schema)?;
-        Error::all(lost.iter().filter(|entry| !entry.flags.deleted).map(|entry| {
+        let may_lack = |entry: &Column| {
+            entry.flags.deleted
+                || entry.is_optional && resolve(&entry.name, names(&schema)) == Match::Missing
+        };
+        Error::all(lost.iter().filter(|entry| !may_lack(entry)).map(|entry| {
             let error = match resolve(&entry.name, names(&schema)) {
                 Match::Missing => {
                     let error = Error::project(format!("`{name}` has no column `{}`", entry.name))

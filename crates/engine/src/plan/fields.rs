@@ -16,6 +16,7 @@ pub(super) fn field_entries<'a>(
 ) -> Result<(Vec<FieldEntry<'a>>, Vec<&'a Column>)> {
     let (mut fields, mut lost, mut errors) = (Vec::<FieldEntry<'_>>::new(), Vec::new(), Vec::new());
     for entry in entries {
+        let is_required = !entry.flags.deleted && !entry.is_optional;
         let error = match ColumnPath::resolve(&entry.name, schema) {
             Ok(Some(path)) if !path.is_whole() => {
                 let is_repeated = fields.iter().any(|(other, _)| *other == path);
@@ -26,9 +27,7 @@ pub(super) fn field_entries<'a>(
                 fields.push((path, entry));
                 error
             }
-            Err(error) if error.code() == Code::UnknownColumn && !entry.flags.deleted => {
-                Some(error)
-            }
+            Err(error) if error.code() == Code::UnknownColumn && is_required => Some(error),
             _ => {
                 lost.push(entry);
                 None

@@ -199,6 +199,7 @@ impl File {
             flags: self.flags(node, keys),
             data_type: data_type.and_then(|name| self.keep(&spot.key("type"), parse_type(&name))),
             id: self.0.get(node, "id"),
+            is_optional: self.0.get(node, "optional").unwrap_or(false),
             spot,
         }
     }

@@ -122,7 +122,8 @@ pub(super) const TABLE: Keys = &[
 
 const TYPE: Key = Key("type", of::<String>, "Such as `STRING`, `INT64`, `NUMERIC(9, 2)`, `DATE`.");
 
-pub(super) const COLUMN: Keys = &[&[TYPE], FLAGS];
+pub(super) const COLUMN: Keys =
+    &[&[TYPE, Key("optional", of::<bool>, "The table may lack this column.")], FLAGS];
 
 pub(super) const FEATURESET: Keys = &[
     &[

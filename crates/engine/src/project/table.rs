@@ -187,6 +187,7 @@ pub struct Column {
     pub(crate) name: String,
     pub(crate) data_type: Option<DataType>,
     pub(crate) id: Option<u64>,
+    pub(crate) is_optional: bool,
     pub(crate) flags: Flags,
     pub(crate) spot: Spot,
 }
@@ -195,13 +196,27 @@ impl Column {
     /// The column of this name. It is an error if the table has none.
     pub fn new(name: impl Into<String>) -> Self {
         let name = name.into();
-        Self { name, data_type: None, id: None, flags: Flags::default(), spot: Spot::default() }
+        Self {
+            name,
+            data_type: None,
+            id: None,
+            is_optional: false,
+            flags: Flags::default(),
+            spot: Spot::default(),
+        }
     }
 
     /// Declares its type.
     #[must_use]
     pub fn data_type(mut self, data_type: DataType) -> Self {
         self.data_type = Some(data_type);
+        self
+    }
+
+    /// Allows the table to lack this column. Its type and flags apply whenever it is there.
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.is_optional = true;
         self
     }
 }

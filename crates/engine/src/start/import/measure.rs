@@ -119,6 +119,20 @@ impl Measure {
         Self { has_share: false, ..Self::new(vec![rule], offenders) }
     }
 
+    /// The combinations of values that repeat, where a null is a value like any other.
+    pub(super) fn repeated_combinations(rows: &str, columns: &[String]) -> Self {
+        let columns = columns.iter().map(|column| quoted(column)).collect::<Vec<_>>().join(", ");
+        let offenders =
+            format!("SELECT {columns} FROM {rows} GROUP BY {columns} HAVING count(*) > 1");
+        Self::new(Vec::new(), offenders)
+    }
+
+    /// The rows that meet a BigQuery condition, for which there is a rule and no query.
+    pub(super) fn rows_where(condition: &str) -> Self {
+        let rule = Entry::new("table_count_equal", json!({"value": 0, "where": condition}));
+        Self::new(vec![rule], String::new())
+    }
+
     pub(super) fn orphans(rows: &str, column: &str, table: &str, target: &str) -> Self {
         let settings = json!({"column": column, "target_table": table, "target_column": target});
         let (ours, table, target) = (quoted(column), quoted(table), quoted(target));

@@ -1,6 +1,7 @@
 //! A project from a contract. Each key of the contract is either carried over or listed.
 
 mod dbt;
+mod fit;
 mod measure;
 mod odcs;
 mod rules;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use datafusion::arrow::datatypes::DataType;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 use tablegate_connectors::parse_type;
 use tablegate_core::{Error, Result, names};
@@ -70,6 +71,11 @@ pub(super) fn draft(contract: &Path, folder: &Path) -> Result<Draft> {
         odcs::read(&mut importer, &root)?;
         "an ODCS contract"
     } else if dbt::SECTIONS.iter().any(has) {
+        // dbt takes a file in which a key is repeated, so that is no reason to refuse one.
+        for repeated in errors.drain(..) {
+            let message = format!("{}, and only the first is carried over", repeated.message());
+            importer.losses.push((repeated.place().map_or(0, |place| place.line), message));
+        }
         dbt::read(&mut importer, &root);
         "a dbt properties file"
     } else {
@@ -95,10 +101,18 @@ impl Importer<'_> {
         let file = self.contract.display();
         self.draft.heading = format!("Carried over by `tablegate import` from {file}, {kind}.");
         self.losses.sort_by_key(|(line, _)| *line);
-        self.losses.dedup();
+        let mut losses = IndexMap::<_, IndexSet<_>>::new();
         for (line, loss) in &self.losses {
-            self.draft.warn(format!("{file}:{line}: {loss}"));
+            losses.entry(loss).or_default().insert(line.to_string());
         }
+        for (loss, lines) in losses {
+            let lines = Vec::from_iter(lines);
+            self.draft.warn(match lines[1..].join(", ").as_str() {
+                "" => format!("{file}:{}: {loss}", lines[0]),
+                others => format!("{file}:{}: {loss} (also by line: {others})", lines[0]),
+            });
+        }
+        fit::to_found_files(&mut self);
         self.descriptive.values_mut().for_each(|lines| lines.sort_unstable());
         self.descriptive.sort_by(|_, a, _, b| a.cmp(b));
         let keys = self.descriptive.iter().map(|(key, lines)| {
@@ -214,6 +228,7 @@ impl Importer<'_> {
         Some(owner.to_owned())
     }
 
+    /// A column that is described twice gets both descriptions' settings, and the later of two values.
     fn add_column(
         &mut self,
         table: usize,
@@ -222,16 +237,27 @@ impl Importer<'_> {
         type_name: Option<&str>,
         flags: Map<String, Value>,
     ) {
-        if self.schemas[table].keys().any(|other| other.trim() == name.trim()) {
-            let error = Error::project(format!("the column `{name}` is given twice"));
-            return self.reader.report(error.at(node.place()));
-        }
+        // Warehouses fold the letter case of the names that dbt gives them.
+        let is_same = |other: &&String| match self.has_unlisted_columns {
+            true => names::fold(other) == names::fold(name),
+            false => other.trim() == name.trim(),
+        };
+        let name = self.schemas[table].keys().find(is_same).map_or(name, |it| it).to_owned();
         let data_type = type_name.and_then(|name| parse_type(name).ok());
-        self.schemas[table].insert(name.into(), data_type.unwrap_or(DataType::Null));
+        let known = self.schemas[table].entry(name.clone()).or_insert(DataType::Null);
+        *known = data_type.unwrap_or(known.clone());
         let declared = type_name.map(|name| ("type".to_owned(), Value::from(name)));
         let settings: Map<_, _> = declared.into_iter().chain(flags).collect();
-        if !settings.is_empty() || !self.has_unlisted_columns {
-            self.draft.tables[table].columns.push(Entry::new(name, settings));
+        let columns = &mut self.draft.tables[table].columns;
+        let Some(earlier) = columns.iter_mut().find(|entry| entry.key == name) else {
+            if !settings.is_empty() || !self.has_unlisted_columns {
+                columns.push(Entry::new(&name, settings));
+            }
+            return;
+        };
+        for key in merge(&mut earlier.value, settings) {
+            let message = format!("`{name}` is described twice, and the later `{key}` is taken");
+            self.lose(node, "name", message);
         }
     }
 
@@ -243,6 +269,24 @@ impl Importer<'_> {
     }
 }
 
+/// Adds settings to a column's own, and gives the keys whose values that replaced.
+fn merge(own: &mut Value, settings: Map<String, Value>) -> Vec<String> {
+    let mut replaced = Vec::new();
+    for (key, value) in settings {
+        match (&mut own[&key], value) {
+            (Value::Array(tags), Value::Array(mut more)) => {
+                more.retain(|tag| !tags.contains(tag));
+                tags.extend(more);
+            }
+            (old, new) => {
+                replaced.extend((!old.is_null() && *old != new).then_some(key));
+                *old = new;
+            }
+        }
+    }
+    replaced
+}
+
 /// Our name for a warehouse's type, if we have the same.
 fn sql_type(written: &str) -> Option<String> {
     let written = written.trim().to_uppercase();
@@ -250,6 +294,8 @@ fn sql_type(written: &str) -> Option<String> {
     let name = match name.trim() {
         "INT2" | "INT4" | "INT8" | "LONG" | "SERIAL" | "BIGSERIAL" => "INT64",
         "FLOAT4" | "FLOAT8" => "FLOAT64",
+        // With no precision, Postgres and Oracle keep every digit, and our `NUMERIC` only nine decimals.
+        "NUMERIC" | "DECIMAL" | "NUMBER" if parameters.is_empty() => "BIGNUMERIC",
         "NUMBER" => "NUMERIC",
         "NVARCHAR" | "NCHAR" | "VARCHAR2" | "UUID" => "STRING",
         "TIMESTAMP_NTZ" | "DATETIME2" => "DATETIME",

@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tablegate_classifiers::Classifier;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 use tablegate_expectations::{Check, Expectation, History, Suite};
 
 use super::{At, Importer};
@@ -88,12 +88,13 @@ impl Importer<'_> {
         }
     }
 
+    /// Binds a rule, and takes any other column that it reads to exist if the contract need not list it.
     pub(super) fn bind(&mut self, table: usize, rule: &Entry) -> Result<()> {
-        let check = Check::new(&self.draft.tables[table].name, parsed::<Expectation>(rule)?);
         loop {
-            let Err(error) = self.try_binding(&check) else { return Ok(()) };
-            let is_unlisted = self.has_unlisted_columns && error.message().contains(" no column `");
-            match error.subject().filter(|_| is_unlisted) {
+            let Err(error) = self.try_binding(table, rule) else { return Ok(()) };
+            let is_unlisted = self.has_unlisted_columns && error.code() == Code::UnknownColumn;
+            // An expression that is not understood is also reported as an unknown column.
+            match error.subject().filter(|name| is_unlisted && rule.value["column"] != *name) {
                 Some(column) if !self.schemas[table].contains_key(column) => {
                     self.schemas[table].insert(column.into(), DataType::Null);
                 }
@@ -102,8 +103,9 @@ impl Importer<'_> {
         }
     }
 
-    fn try_binding(&self, check: &Check) -> Result<()> {
-        let (session, mut check) = (&self.session, check.clone());
+    pub(super) fn try_binding(&self, table: usize, rule: &Entry) -> Result<()> {
+        let session = &self.session;
+        let mut check = Check::new(&self.draft.tables[table].name, parsed::<Expectation>(rule)?);
         let names: Vec<_> = self.draft.tables.iter().map(|table| table.name.as_str()).collect();
         let query = check.sql_query().map(|sql| Query::parse(sql, &names)).transpose()?;
         let read = check.tables();

@@ -1,27 +1,35 @@
-//! dbt's four built-in tests, and its constraints. All but `not_null` pass over nulls.
+//! dbt's tests and constraints. Of the four built-in tests, all but `not_null` pass over nulls.
 
 use datafusion::arrow::datatypes::DataType;
 use serde_json::json;
 use tablegate_core::{Literal, Number};
 
-use super::{Tables, holder, is_false, unquoted};
+use super::sql::Concat;
+use super::subject::{Subject, condition, know};
+use super::{Tables, holder, is_false, unquoted, utils};
 use crate::start::draft::{Entry, key};
 use crate::start::import::measure::{Demand, Measure, Set, quoted};
 use crate::start::import::rules::Clause;
 use crate::start::import::{At, Importer, items};
 
 const SETTINGS: &str = "severity where warn_if error_if enabled";
-const ARGUMENTS: &str = "column_name values quote to field";
+/// Each test with its own arguments.
+const BUILT_IN: [(&str, &str); 4] = [
+    ("unique", ""),
+    ("not_null", ""),
+    ("accepted_values", "values quote"),
+    ("relationships", "to field"),
+];
 const DESCRIPTIVE: &str = "name tags meta store_failures store_failures_as schema database alias";
 
 /// One test, with its settings and arguments wherever dbt takes them.
-struct Test<'a> {
-    clause: Clause<'a>,
+pub(super) struct Test<'a> {
+    pub(super) clause: Clause<'a>,
     settings: At<'a>,
 }
 
 impl<'a> Test<'a> {
-    fn holder(&self, key: &str) -> At<'a> {
+    pub(super) fn holder(&self, key: &str) -> At<'a> {
         let arguments = self.settings.get("arguments").filter(|map| map.get(key).is_some());
         arguments.or(holder(self.settings, key)).unwrap_or(self.settings)
     }
@@ -82,17 +90,18 @@ impl Importer<'_> {
 
     fn dbt_test(&mut self, tables: &mut Tables, test: &Test<'_>, column: Option<&str>) {
         let (clause, settings) = (&test.clause, test.settings);
-        if !["unique", "not_null", "accepted_values", "relationships"].contains(&clause.key) {
-            return self.give_up(clause, "only dbt's four built-in tests are known");
-        }
+        let mut known = BUILT_IN.into_iter().chain(utils::TESTS);
+        let Some((_, arguments)) = known.find(|(name, _)| *name == clause.key) else {
+            return self.give_up(clause, "it is a macro that has no counterpart here");
+        };
         if is_false(settings, "enabled") {
             return self.give_up(clause, "it is disabled");
         }
         if settings.text().is_none() {
-            let taken = format!("test_name arguments config {SETTINGS} {ARGUMENTS}");
+            let taken = format!("test_name arguments config column_name {SETTINGS} {arguments}");
             self.rest(settings, &taken, &format!("description {DESCRIPTIVE}"));
             for map in ["arguments", "config"].into_iter().filter_map(|key| settings.get(key)) {
-                self.rest(map, &format!("{SETTINGS} {ARGUMENTS}"), DESCRIPTIVE);
+                self.rest(map, &format!("column_name {SETTINGS} {arguments}"), DESCRIPTIVE);
             }
         }
         if self.argument(test, "enabled").is_some_and(|it| it.contains("{{")) {
@@ -103,53 +112,64 @@ impl Importer<'_> {
             );
         }
         let named = self.argument(test, "column_name");
-        let Some(column) = named.as_deref().map(unquoted).or(column) else {
-            return self.give_up(clause, "it has no `column_name`");
-        };
-        let is_expression = named.is_some() && column.contains(['(', '|', '+', '{']);
-        let filter = self.argument(test, "where");
-        let parts = [filter.as_deref(), is_expression.then_some(column)];
-        if !parts.into_iter().all(|sql| self.is_portable(clause, sql)) {
+        let column = named.as_deref().or(column);
+        let filter = self.argument(test, "where").map(|written| condition(self, clause, &written));
+        if filter == Some(None) {
             return;
         }
-        if !is_expression && self.type_of(clause.table, column).is_null() {
-            self.know(clause.table, column);
-        }
-
+        let filter = filter.flatten();
         let table = quoted(&self.draft.tables[clause.table].name);
         let rows = filter
             .as_ref()
             .map_or(table.clone(), |it| format!("(SELECT * FROM {table} WHERE {it}\n)"));
-        let measure = match clause.key {
-            "not_null" => Ok(Measure::nulls(&rows, column)),
-            "unique" => Ok(Measure::repeats(&rows, &[column.into()])),
-            "accepted_values" => self.accepted_values(test, &rows, column),
-            _ => self.relationship(tables, test, &rows, column),
+        let measured = if BUILT_IN.iter().any(|(name, _)| *name == clause.key) {
+            self.built_in(tables, test, column, &rows, filter.as_deref())
+        } else {
+            let measure = utils::measure(self, test, column, &rows, filter.as_deref());
+            measure.map(|measure| (!measure.rules.is_empty(), measure))
         };
-        let mut measure = match measure {
-            Ok(measure) => measure,
-            Err(cause) => return self.give_up(clause, cause),
-        };
-        for rule in &mut measure.rules {
-            let own = rule.value["where"].as_str().map(|own| match is_expression {
-                true => format!("({column}) IS NOT NULL"),
-                false => own.to_owned(),
-            });
-            let both = own
-                .as_ref()
-                .zip(filter.as_ref())
-                .map(|(own, it)| format!("{own} AND ({})", it.trim()));
-            if let Some(condition) = both.or(own).or(filter.clone()) {
-                rule.value["where"] = condition.into();
-            }
-        }
-        // SQL that the expectation refuses must not fall back on a query in another dialect.
-        if let Some(Err(error)) = measure.rules.first().map(|rule| self.bind(clause.table, rule))
-            && (is_expression || filter.is_some())
-        {
+        let Some((is_expression, measure)) = measured else { return };
+        // SQL that an expectation refuses must not fall back on a query in another dialect.
+        let of_filter = filter.map(|it| Measure::rows_where(&it).rules).unwrap_or_default();
+        let mut trials = of_filter.iter().chain(measure.rules.iter().filter(|_| is_expression));
+        if let Err(error) = trials.try_for_each(|rule| self.bind(clause.table, rule)) {
             return self.give_up(clause, error.message());
         }
         self.demand_by_severity(test, &measure, is_expression);
+    }
+
+    /// Whether the test judges an expression, and what it counts. With `None`, it is listed as lost.
+    fn built_in(
+        &mut self,
+        tables: &mut Tables,
+        test: &Test<'_>,
+        column: Option<&str>,
+        rows: &str,
+        filter: Option<&str>,
+    ) -> Option<(bool, Measure)> {
+        let clause = &test.clause;
+        let Some(written) = column else {
+            self.give_up(clause, "it has no `column_name`");
+            return None;
+        };
+        let concat = if clause.key == "not_null" { Concat::GivesNull } else { Concat::SkipsNulls };
+        let subject = Subject::read(self, clause, written, concat)?;
+        let column = subject.text.as_str();
+        let measure = match clause.key {
+            "not_null" => Ok(Measure::nulls(rows, column)),
+            "unique" => Ok(Measure::repeats(rows, &[column.into()])),
+            "accepted_values" => self.accepted_values(test, rows, column),
+            _ => self.relationship(tables, test, rows, column),
+        };
+        let mut measure = measure.map_err(|cause| self.give_up(clause, cause)).ok()?;
+        for rule in &mut measure.rules {
+            let own = rule.value.get("where").map(|_| format!("{} IS NOT NULL", subject.operand()));
+            let both = own.as_ref().zip(filter).map(|(own, it)| format!("{own} AND ({it})"));
+            if let Some(condition) = both.or(own).or(filter.map(String::from)) {
+                rule.value["where"] = condition.into();
+            }
+        }
+        Some((subject.is_expression, measure))
     }
 
     fn demand_by_severity(&mut self, test: &Test<'_>, measure: &Measure, is_expression: bool) {
@@ -171,35 +191,6 @@ impl Importer<'_> {
         }
         if !is_error || !error.is_none() && error.bounds != warn.bounds {
             self.demand(&Clause { is_warning: true, ..test.clause.clone() }, measure, &warn);
-        }
-    }
-
-    /// Whether SQL for some warehouse means the same as a condition here. If not, it says so.
-    pub(super) fn is_portable(&mut self, clause: &Clause<'_>, sql: Option<&str>) -> bool {
-        let Some(sql) = sql else { return true };
-        let outside_text: String = sql.split('\'').step_by(2).collect();
-        let cause = if sql.contains("{{") || sql.contains("{%") {
-            "its SQL is a template"
-        } else if outside_text.contains('"') || sql.contains('\\') {
-            "warehouses differ on double quotes and backslashes; write backticks or single quotes"
-        } else {
-            if outside_text.contains('/') {
-                let message = format!(
-                    "in `{}`, `/` keeps the fraction, as not every warehouse does",
-                    clause.key
-                );
-                self.lose(clause.node, clause.key, message);
-            }
-            return true;
-        };
-        self.give_up(clause, cause);
-        false
-    }
-
-    /// Makes a column known that the file does not list.
-    fn know(&mut self, table: usize, column: &str) {
-        if !self.schemas[table].keys().any(|name| name.eq_ignore_ascii_case(column)) {
-            self.schemas[table].insert(column.into(), DataType::Null);
         }
     }
 
@@ -266,8 +257,11 @@ impl Importer<'_> {
                 "A test refers to it; another file describes it.".into();
             table
         });
-        self.know(target, unquoted(&field));
-        Ok(Measure::orphans(rows, column, &self.draft.tables[target].name, unquoted(&field)))
+        let on_target = Clause { table: target, ..test.clause.clone() };
+        let field = Subject::read(self, &on_target, &field, Concat::SkipsNulls);
+        let field = field.ok_or("its `field` is not understood")?;
+        let measure = Measure::orphans(rows, column, &self.draft.tables[target].name, &field.text);
+        Ok(measure)
     }
 
     fn constraint(&mut self, table: usize, node: At<'_>, column: Option<&str>) {
@@ -279,6 +273,7 @@ impl Importer<'_> {
             .chain(listed.iter().map(|it| unquoted(it)))
             .map(String::from)
             .collect();
+        columns.iter().for_each(|column| know(self, table, std::slice::from_ref(column)));
         let rows = quoted(&self.draft.tables[table].name);
         match kind.as_str() {
             _ if columns.is_empty() => return self.give_up(&clause, "it names no column"),

@@ -1,12 +1,18 @@
 //! dbt's properties files: models, seeds, snapshots and sources.
 
 mod checks;
+mod sql;
+mod subject;
+mod utils;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use tablegate_core::names;
 
+use self::sql::Concat;
+use self::subject::{Subject, condition};
 use super::rules::Clause;
 use super::{At, Importer, items, sql_type};
 use crate::start::draft::Entry;
@@ -80,8 +86,10 @@ pub(super) fn read(importer: &mut Importer<'_>, root: &Arc<Node>) {
     }
     for (table, owner) in live {
         for column in items(owner.node, "columns") {
+            let is_quoted = column.get("quote").is_some() && !is_false(column, "quote");
             let name = importer.text(column, "name");
-            importer.dbt_checks(&mut tables, table, column, name.as_deref().map(unquoted));
+            let name = name.map(|it| if is_quoted { format!("`{}`", unquoted(&it)) } else { it });
+            importer.dbt_checks(&mut tables, table, column, name.as_deref());
         }
         importer.dbt_checks(&mut tables, table, owner.node, None);
         importer.source_freshness(table, owner);
@@ -142,17 +150,39 @@ impl Importer<'_> {
         self.rest_with_config(node, &format!("{taken} columns identifier"), "");
         self.draft.tables[table].flags =
             self.dbt_flags(&Vec::from_iter(source.into_iter().chain([node])));
+        let mut nested = Vec::new();
         for column in items(node, "columns") {
             self.rest_with_config(column, &format!("{taken} data_type"), "");
             let Some(name) = self.name(column) else { continue };
             let written = self.text(column, "data_type");
-            let type_name = written.as_deref().and_then(sql_type);
+            let mut type_name = written.as_deref().and_then(sql_type);
             if let (Some(written), None) = (&written, &type_name) {
                 let message = format!("the type `{written}` of `{name}` is not carried over");
                 self.lose(column, "data_type", message);
             }
             let flags = self.dbt_flags(&[column]);
-            self.add_column(table, column, unquoted(&name), type_name.as_deref(), flags);
+            let name = unquoted(&name);
+            // The column takes the tags too, since dbt does not say where on the way there is a list.
+            if let Some((parent, _)) = name.split_once('.') {
+                let tags = flags.get("tags").map(|tags| ("tags".to_owned(), tags.clone()));
+                self.add_column(table, column, parent, None, tags.into_iter().collect());
+                nested.extend([name, parent].map(names::fold));
+                if type_name.take().is_some() {
+                    self.lose(column, "data_type", "the type of a nested field is not checked");
+                }
+            }
+            self.add_column(table, column, name, type_name.as_deref(), flags);
+        }
+        // dbt does not mind a described column that is not there, unless a contract is enforced. A
+        // rule on it still fails here, and so does a tag, lest a renamed column lose its masking.
+        let contract = holder(node, "contract").and_then(|map| map.get("contract"));
+        let is_enforced =
+            contract.is_some_and(|it| it.get("enforced").is_some() && !is_false(it, "enforced"));
+        for entry in &mut self.draft.tables[table].columns {
+            let is_required = is_enforced || entry.value.get("tags").is_some();
+            if !is_required || nested.contains(&names::fold(&entry.key)) {
+                entry.value["optional"] = true.into();
+            }
         }
     }
 
@@ -171,18 +201,22 @@ impl Importer<'_> {
                 map.get(key).and_then(|age| self.text(age, "count").zip(self.text(age, "period")));
             let Some((count, period)) = age else { continue };
             let clause = Clause { is_warning: key == "warn_after", ..Clause::new(table, map, key) };
-            let Some(column) = setting("loaded_at_field").next().and_then(|it| it.text()) else {
+            let Some(column) = setting("loaded_at_field")
+                .next()
+                .and_then(|it| self.reader.read::<Option<String>>(it)?)
+            else {
                 self.give_up(&clause, "there is no `loaded_at_field`");
                 continue;
             };
-            let settings =
-                json!({"column": unquoted(column), "max_age": format!("{count} {period}")});
-            if self.is_portable(&clause, filter.as_deref()) {
-                let rule = Entry::new("freshness", settings);
-                self.expect(
-                    &clause,
-                    filter.iter().fold(rule, |rule, it| rule.with("where", &**it)),
-                );
+            let Some(column) = Subject::read(self, &clause, &column, Concat::GivesNull) else {
+                continue;
+            };
+            let settings = json!({"column": column.text, "max_age": format!("{count} {period}")});
+            let rule = Entry::new("freshness", settings);
+            match filter.as_ref().map(|written| condition(self, &clause, written)) {
+                None => self.expect(&clause, rule),
+                Some(Some(filter)) => self.expect(&clause, rule.with("where", filter)),
+                Some(None) => {}
             }
         }
     }

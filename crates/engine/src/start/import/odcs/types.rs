@@ -43,11 +43,18 @@ impl Importer<'_> {
     /// The physical type where it narrows the logical one, or else the logical.
     pub(super) fn column_type(&mut self, node: At<'_>, column: &str) -> Option<String> {
         let written = self.text(node, "physicalType");
-        let physical = written.as_deref().and_then(sql_type);
         let options = node.get("logicalTypeOptions").unwrap_or(node);
-        let has_time = self.text(options, "format").is_some_and(|it| it.contains(['H', 'h']));
+        let format = self.text(options, "format");
+        let has_time = format.as_ref().is_some_and(|it| it.contains(['H', 'h']));
         let is_local = self.reader.get(options, "timezone") == Some(false);
         let logical = self.logical_type(node);
+        // Our `DATETIME` refuses an offset, and the standard's own example of one has offsets.
+        let may_have_offset = self.is_set(options, "timezone")
+            || !is_local && format.is_none_or(|it| it.contains(['Z', 'X', 'x', 'z', 'O', 'V']));
+        let physical = written
+            .as_deref()
+            .and_then(sql_type)
+            .map(|name| if may_have_offset { name.replace("DATETIME", "TIMESTAMP") } else { name });
         let (usual, narrows): (_, fn(&DataType) -> bool) = match logical.as_str() {
             "string" => ("STRING", DataType::is_string),
             "integer" => ("INT64", DataType::is_integer),
