@@ -20,7 +20,7 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef}
 use datafusion::arrow::error::ArrowError;
 use tablegate_classifiers::{Binding, Classifier, ColumnPath, PathValues, Test};
 use tablegate_core::verdict::{FAIL, NULL, PASS};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Code, Error, Result};
 
 use self::condition::Condition;
 pub(crate) use self::marks::Marks;
@@ -118,6 +118,7 @@ impl Setting<'_> {
 pub(crate) fn find(table: &str, schema: &Schema, name: &str) -> Result<ColumnPath> {
     ColumnPath::resolve(name, schema)?.ok_or_else(|| {
         Error::project(format!("`{table}` has no column `{name}`"))
+            .with_code(Code::UnknownColumn)
             .with_nearest(name, names(schema))
     })
 }
