@@ -18,7 +18,7 @@ use tablegate_connectors::{FileSource, FileTable, ScanOptions};
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| variable("FUZZ_FOLDER").into());
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match variable("FUZZ_TARGET").as_str() {
-    "csv" => |bytes| table("input.csv", bytes),
+    "csv" => csv,
     "json" => json,
     "yaml" => yaml,
     "script" => script,
@@ -35,6 +35,10 @@ fn saved(name: &str, bytes: &[u8]) -> PathBuf {
     let path = FOLDER.join(name);
     fs::write(&path, bytes).expect("the input can be saved");
     path
+}
+
+fn csv(bytes: &[u8]) {
+    table("input.csv", bytes);
 }
 
 fn json(bytes: &[u8]) {
