@@ -153,3 +153,14 @@ fn the_example_prints_what_the_readme_shows() {
     let readme = timeless(&std::fs::read_to_string(format!("{root}/README.md")).unwrap());
     assert!(readme.contains(&printed), "{printed}");
 }
+
+#[test]
+fn verbose_logs_each_stage_on_standard_error() {
+    let sandbox =
+        Sandbox::new("tables: {t: {source: t.csv}}\nsubscribers: {s: {table: t, path: out.csv}}");
+    assert_eq!(sandbox.write("t.csv", "n\n1\n").run("run", 0).stderr, "");
+    let logged = sandbox.run("run -v", 0).stderr;
+    for span in ["run{id=", r#"table{name="t"}:partition{at=0}"#, "commit", r#"subscriber="s""#] {
+        assert!(logged.contains(span), "no {span} in:\n{logged}");
+    }
+}

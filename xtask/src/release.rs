@@ -9,9 +9,12 @@ use crate::{Result, api, cargo, git, items, run, workspace};
 
 const USAGE: &str = "\
 usage: cargo xtask release MAJOR.MINOR.PATCH [OPTION...]
-  --baseline REV  compare the public API with this revision, and not with the latest v* tag
+  --baseline REV  compare the public API with this revision, and not with the last release
   --no-verify     do not build each package by itself
   --publish       upload the packages; the version must be committed already";
+
+/// Release 0.1.0, which has no tag.
+const FIRST_RELEASE: &str = "cdb3a55";
 
 pub(crate) fn make(root: &Path, arguments: &[String]) -> Result {
     let mut arguments = arguments.iter().map(String::as_str);
@@ -28,7 +31,14 @@ pub(crate) fn make(root: &Path, arguments: &[String]) -> Result {
 
     // This comes first, so that a refused release changes no file.
     let packages = packages(root)?;
-    match baseline.or(last_release(root, version)?) {
+    let first = || {
+        let found = git(
+            root,
+            &["rev-parse", "--quiet", "--verify", &format!("{FIRST_RELEASE}^{{commit}}")],
+        );
+        found.ok().map(|_| FIRST_RELEASE.to_owned())
+    };
+    match baseline.or(last_release(root, version)?).or_else(first) {
         Some(baseline) => api::check(root, &baseline, &packages)?,
         None if git(root, &["rev-parse", "--is-shallow-repository"])?.trim() == "true" => {
             return Err("a shallow clone may lack the last release: `git fetch --unshallow`".into());
@@ -76,17 +86,19 @@ fn last_release(root: &Path, version: &str) -> Result<Option<String>> {
 fn set_version(root: &Path, version: &str) -> Result {
     let path = root.join("Cargo.toml");
     let mut manifest: DocumentMut = fs::read_to_string(&path)?.parse()?;
-    let set = |table: &mut Item| {
+    let set = |table: &mut Item, version: &str| {
         if let Some(value) = table.get_mut("version").and_then(Item::as_value_mut) {
             let spacing = value.decor().clone();
             *value = version.into();
             *value.decor_mut() = spacing;
         }
     };
-    set(&mut manifest["workspace"]["package"]);
+    set(&mut manifest["workspace"]["package"], version);
     let dependencies = manifest["workspace"]["dependencies"].as_table_like_mut();
     let dependencies = dependencies.into_iter().flat_map(|table| table.iter_mut());
-    dependencies.map(|(_, it)| it).filter(|it| it.get("path").is_some()).for_each(set);
+    // The crates call items of each other that are no public interface, so they must match exactly.
+    let own = dependencies.map(|(_, it)| it).filter(|it| it.get("path").is_some());
+    own.for_each(|it| set(it, &format!("={version}")));
     fs::write(path, manifest.to_string())?;
     run(cargo("update --workspace").current_dir(root))?;
 
@@ -153,7 +165,7 @@ other = { version = "0.1.0" }
         make(root, &["1.2.3".into(), "--no-verify".into()])?;
         assert_eq!(
             fs::read_to_string(root.join("Cargo.toml"))?,
-            MANIFEST.replacen("0.1.0", "1.2.3", 2)
+            MANIFEST.replacen("0.1.0", "1.2.3", 1).replacen("0.1.0", "=1.2.3", 1)
         );
         assert_eq!(fs::read_to_string(root.join("Cargo.lock"))?.matches("1.2.3").count(), 2);
         for name in ["low", "high"] {

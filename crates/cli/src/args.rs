@@ -43,6 +43,9 @@ pub(crate) struct Args {
     /// How many threads work [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "Global options")]
     pub(crate) threads: Option<NonZeroUsize>,
+    /// Log each table, partition and delivery with the time that it took
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    pub(crate) verbose: bool,
     /// Fail on the warnings with this code, such as unchecked; `warning` means warnings in general
     #[arg(
         long,

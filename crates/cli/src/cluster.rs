@@ -73,10 +73,6 @@ mod built {
     }
 
     pub(crate) fn serve(args: &Args, server: &Server, out: &mut Output) -> Result<()> {
-        // These warn of what is routine: a task with no metrics, and a shuffle that spills.
-        let filter = "warn,ballista_scheduler::state::execution_stage=error,\
-            ballista_core::execution_plans::sort_shuffle::writer=error";
-        env_logger::Builder::from_env(env_logger::Env::new().default_filter_or(filter)).init();
         let (Server::Scheduler { listening, .. } | Server::Executor { listening, .. }) = server;
         let Listening { bind, host } = listening;
         if !bind.is_loopback() {

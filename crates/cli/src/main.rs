@@ -8,6 +8,7 @@ mod editor;
 mod exports;
 mod html;
 mod interrupt;
+mod logging;
 mod output;
 mod plan;
 mod progress;
@@ -20,28 +21,13 @@ mod store;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tablegate::{Error, ErrorKind, Result};
+use tablegate::{Error, ExitStatus, Result};
 
 use crate::args::{Args, Command, Format};
 use crate::output::Output;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Passed = 0,
-    Failed = 1,
-    Wrong = 2,
-    NotCarriedOut = 3,
-    NotDelivered = 4,
-}
-
-impl From<&Error> for Exit {
-    fn from(error: &Error) -> Self {
-        if error.kind() == ErrorKind::Project { Self::Wrong } else { Self::NotCarriedOut }
-    }
-}
 
 fn main() -> ExitCode {
     let mut out = Output::new();
@@ -53,14 +39,15 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
+    logging::start(&args);
     let mut exit = dispatch(&args, &mut out).unwrap_or_else(|error| {
         diagnostics::error(&error);
-        Exit::from(&error)
+        ExitStatus::from(&error)
     });
     if let Some(cause) = out.finish() {
         diagnostics::error(&Error::compute(format!("cannot write to standard output: {cause}")));
         // The status of a run says whether it committed, however its report fared.
-        if exit == Exit::Passed
+        if exit == ExitStatus::Passed
             && !matches!(
                 args.command,
                 Command::Run { .. }
@@ -70,13 +57,13 @@ fn main() -> ExitCode {
                     | Command::Restore { .. }
             )
         {
-            exit = Exit::NotCarriedOut;
+            exit = ExitStatus::NotCarriedOut;
         }
     }
-    ExitCode::from(exit as u8)
+    exit.into()
 }
 
-fn dispatch(args: &Args, out: &mut Output) -> Result<Exit> {
+fn dispatch(args: &Args, out: &mut Output) -> Result<ExitStatus> {
     let own_formats: &[Format] = match args.command {
         Command::Sql { .. } => &[Format::Csv],
         Command::Lineage { .. } => &[Format::Dot, Format::Mermaid],
@@ -114,5 +101,5 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<Exit> {
         Command::Show { name } => catalog::show(args, name, out),
         Command::Lineage { name, upstream, .. } => catalog::lineage(args, name, *upstream, out),
     }?;
-    Ok(Exit::Passed)
+    Ok(ExitStatus::Passed)
 }

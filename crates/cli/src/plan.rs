@@ -1,11 +1,11 @@
 //! `validate` and `explain`.
 
-use tablegate::{Plan, PlannedExpectation, Result};
+use tablegate::{ExitStatus, Plan, PlannedExpectation, Result};
 
 use crate::args::{Args, Format, Targets};
+use crate::diagnostics;
 use crate::output::{BAD, DOUBT, FAINT, GOOD, Output, STRONG, aligned, counted, printable};
 use crate::report::{codes, not_checked};
-use crate::{Exit, diagnostics};
 
 fn plan(args: &Args, targets: &Targets) -> Result<Plan> {
     let plan = args.project()?.validate(&args.options_for(targets))?;
@@ -13,7 +13,7 @@ fn plan(args: &Args, targets: &Targets) -> Result<Plan> {
     Ok(plan)
 }
 
-pub(crate) fn validate(args: &Args, targets: &Targets, out: &mut Output) -> Result<Exit> {
+pub(crate) fn validate(args: &Args, targets: &Targets, out: &mut Output) -> Result<ExitStatus> {
     let plan = plan(args, targets)?;
     let failed = !plan.failed_on.is_empty();
     let unchecked = not_checked(plan.not_checked);
@@ -34,7 +34,7 @@ pub(crate) fn validate(args: &Args, targets: &Targets, out: &mut Output) -> Resu
         let style = if plan.not_checked == 0 { GOOD } else { DOUBT };
         out.line(out.paint(style, &format!("The project is valid: {parts}{unchecked}")));
     }
-    Ok(if failed { Exit::Failed } else { Exit::Passed })
+    Ok(if failed { ExitStatus::Failed } else { ExitStatus::Passed })
 }
 
 pub(crate) fn title(expectation: &PlannedExpectation) -> String {

@@ -4,34 +4,39 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use tablegate::{
-    Code, Error, ErrorKind, Options, Outcome, Project, Report, Result, RunError, Warning,
+    Code, Error, ErrorKind, ExitStatus, Options, Project, Report, Result, RunError, Warning,
 };
 
 use crate::args::{Args, Format, Judged, Scripts, Targets};
 use crate::exports::{Exports, Judging};
 use crate::output::Output;
 use crate::progress::Spinner;
-use crate::{Exit, diagnostics, interrupt, report};
+use crate::{diagnostics, interrupt, report};
 
-pub(crate) fn run(args: &Args, given: &Judged, resend: &[String], out: &mut Output) -> Exit {
+pub(crate) fn run(args: &Args, given: &Judged, resend: &[String], out: &mut Output) -> ExitStatus {
     let options = resend.iter().fold(given.options(args), Options::resend);
     judge(args, Judging::Run, args.project(), options, &given.exports, out)
 }
 
-pub(crate) fn check(args: &Args, given: &Judged, out: &mut Output) -> Exit {
+pub(crate) fn check(args: &Args, given: &Judged, out: &mut Output) -> ExitStatus {
     judge(args, Judging::Check, args.project(), given.options(args), &given.exports, out)
 }
 
-pub(crate) fn replay(args: &Args, table: &str, out: &mut Output) -> Exit {
+pub(crate) fn replay(args: &Args, table: &str, out: &mut Output) -> ExitStatus {
     let ended = watched(args.options(), |options| args.project()?.replay(table, options));
     conclude(args, ended.as_ref(), true, out)
 }
 
-pub(crate) fn stream(args: &Args, targets: &Targets, until_idle: bool, out: &mut Output) -> Exit {
+pub(crate) fn stream(
+    args: &Args,
+    targets: &Targets,
+    until_idle: bool,
+    out: &mut Output,
+) -> ExitStatus {
     let options = args.options_for(targets).stop_on(interrupt::flag());
     let options = if until_idle { options.until_idle() } else { options };
     out.one_line_each();
-    let (mut exit, mut delivered) = (Exit::Passed, BTreeMap::new());
+    let (mut exit, mut delivered) = (ExitStatus::Passed, BTreeMap::new());
     let ended = args.project().map_err(RunError::from).and_then(|project| {
         project.stream(&options, |report| {
             exit = conclude(args, Ok(report), true, out);
@@ -42,10 +47,10 @@ pub(crate) fn stream(args: &Args, targets: &Targets, until_idle: bool, out: &mut
     if let Err(failed) = &ended {
         exit = conclude(args, Err(failed), true, out);
     }
-    if exit == Exit::Passed && delivered.values().any(|delivered| !delivered) {
-        exit = Exit::NotDelivered;
+    if exit == ExitStatus::Passed && delivered.values().any(|delivered| !delivered) {
+        exit = ExitStatus::NotDelivered;
     }
-    if matches!(exit, Exit::Failed | Exit::NotCarriedOut) {
+    if matches!(exit, ExitStatus::Failed | ExitStatus::NotCarriedOut) {
         let stopped =
             Error::compute("the stream stopped; the batches before this one are committed");
         diagnostics::error(&stopped.with_help(
@@ -55,7 +60,7 @@ pub(crate) fn stream(args: &Args, targets: &Targets, until_idle: bool, out: &mut
     exit
 }
 
-pub(crate) fn expect(args: &Args, given: &Scripts, out: &mut Output) -> Exit {
+pub(crate) fn expect(args: &Args, given: &Scripts, out: &mut Output) -> ExitStatus {
     let mut project = Project::new("").time_zone(given.time_zone);
     project = given.scripts.iter().fold(project, Project::expectation_file);
     project =
@@ -77,7 +82,7 @@ fn judge(
     options: Options,
     exports: &Exports,
     out: &mut Output,
-) -> Exit {
+) -> ExitStatus {
     let commits = command == Judging::Run;
     let (exports, unopened) = exports.open();
     let project =
@@ -95,8 +100,8 @@ fn judge(
     diagnostics::error(&error);
     // The status says whether the run committed, however its exports fared.
     match exit {
-        Exit::Passed if commits => Exit::NotDelivered,
-        Exit::Passed => Exit::NotCarriedOut,
+        ExitStatus::Passed if commits => ExitStatus::NotDelivered,
+        ExitStatus::Passed => ExitStatus::NotCarriedOut,
         _ => exit,
     }
 }
@@ -111,7 +116,7 @@ fn conclude(
     ended: Result<&Report, &RunError>,
     commits: bool,
     out: &mut Output,
-) -> Exit {
+) -> ExitStatus {
     let report = ended.unwrap_or_else(RunError::report);
     report.warnings.iter().for_each(diagnostics::warning);
     for alert in &report.alerts {
@@ -133,15 +138,10 @@ fn conclude(
     if let Err(failed) = ended {
         diagnostics::error(failed.error());
     }
-    let exit = match (ended, report.outcome) {
-        (Err(failed), _) => Exit::from(failed.error()),
-        (_, Outcome::Passed) if report.subscribers.iter().all(|it| it.delivered) => Exit::Passed,
-        (_, Outcome::Passed) => Exit::NotDelivered,
-        _ => Exit::Failed,
-    };
+    let exit = ExitStatus::from(report);
     if args.format == Format::Json {
         out.json(report);
-    } else if exit != Exit::Wrong {
+    } else if exit != ExitStatus::InvalidProject {
         report::print(report, commits, out);
     }
     exit

@@ -3,6 +3,7 @@
 
 mod code;
 mod error;
+mod exit;
 mod literal;
 mod mode;
 pub mod names;
@@ -18,6 +19,7 @@ mod warning;
 
 pub use code::Code;
 pub use error::{Error, ErrorKind, Place, Result};
+pub use exit::ExitStatus;
 pub use literal::Literal;
 pub use mode::Mode;
 pub use number::Number;

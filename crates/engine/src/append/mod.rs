@@ -1,10 +1,12 @@
 //! Tables that grow: what the store remembers of them, and how their committed rows are edited.
 
+mod change;
 mod content;
 mod inventory;
 mod keys;
 mod ledger;
 
+pub(crate) use change::{Action, Change};
 pub(crate) use content::Content;
 pub(crate) use inventory::{Inventory, source_folder};
 pub(crate) use keys::RowKeys;

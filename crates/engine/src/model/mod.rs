@@ -8,6 +8,8 @@ mod keeping;
 mod scope;
 mod steps;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::path::Path;

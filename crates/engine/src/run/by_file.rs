@@ -7,8 +7,8 @@ use tablegate_core::{Code, Error, Failure, Result, Warning};
 use tablegate_operators::{Gated, Manifest};
 
 use super::gate::{Gating, Part, merged};
-use super::keep::Change;
 use super::set_aside;
+use crate::append::Change;
 use crate::model::Role;
 use crate::plan::{Bound, Context, Intake};
 

@@ -61,6 +61,7 @@ impl Run<'_> {
 
         provenance::record(model, &tables, context.stamp.id(), transaction)?;
         context.options.keep_going()?;
+        let _span = tracing::info_span!("commit").entered();
         context.options.tell(Progress::Committing);
         let transaction = Arc::into_inner(self.transaction)
             .ok_or_else(|| Error::store("the transaction is still in use"))?;

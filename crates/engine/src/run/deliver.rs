@@ -42,6 +42,7 @@ impl Context<'_> {
         for outlet in self.outlets() {
             let mut delivery = Delivery::default();
             delivery.name.clone_from(&outlet.subscriber.name);
+            let _span = tracing::info_span!("delivery", subscriber = delivery.name).entered();
             self.options.tell(Progress::Delivering(&delivery.name));
             let sent = self.send_newest(outlet, snapshot.clone(), session);
             delivery.delivered = sent.is_ok();

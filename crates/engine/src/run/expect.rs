@@ -21,6 +21,7 @@ impl<'a> Run<'a> {
         if reached.is_empty() {
             return Ok(());
         }
+        let _span = tracing::info_span!("expectations", count = reached.len()).entered();
         context.options.tell(Progress::Expecting);
         let (on_new_rows, reached): (Vec<_>, Vec<_>) = reached
             .into_iter()

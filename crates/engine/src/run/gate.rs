@@ -9,6 +9,7 @@ use tablegate_connectors::{FileTable, ScanOptions};
 use tablegate_core::{ErrorKind, Result};
 use tablegate_operators::{Manifest, Sink};
 use tablegate_store::Transaction;
+use tracing::{Span, debug_span};
 
 use super::Run;
 use super::keys::Placed;
@@ -202,7 +203,9 @@ impl Gating<'_> {
         if let Some(cluster) = self.cluster {
             return self.send_reads(cluster, reads, gate, input)?.into_iter().map(borne).collect();
         }
+        let table = Span::current();
         pool::map(reads.len(), self.options.thread_count(), |at, abandoned| {
+            let _span = debug_span!(parent: &table, "partition", at).entered();
             let batches = input.apply(reads[at].batches());
             borne(self.here(gate, batches.map(|batch| abandoned.check().and(batch))))
         })
@@ -215,7 +218,9 @@ impl Gating<'_> {
         let execution = self.session.prepare(frame)?;
         let threads =
             if execution.is_shuffled() { MAX_SHUFFLED } else { self.options.thread_count() };
+        let table = Span::current();
         let manifests = pool::map(execution.partitions(), threads, |at, abandoned| {
+            let _span = debug_span!(parent: &table, "partition", at).entered();
             let batches = input.apply(execution.read(at)?);
             self.here(gate, batches.map(|batch| abandoned.check().and(batch)))
         });

@@ -1,6 +1,5 @@
 //! Puts a gate's new rows together with the committed rows that stay.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use datafusion::arrow::buffer::BooleanBuffer;
@@ -11,37 +10,10 @@ use tablegate_store::Transaction;
 
 use super::Run;
 use super::dilution::{ByFile, Provenance};
-use crate::append::{Consumed, Content, Ledger, RowKeys, Segments, TakenFile};
+use crate::append::{Action, Change, Consumed, Content, Ledger, RowKeys};
 use crate::model::{Role, Step, Work};
 use crate::plan::Bound;
 use crate::sql::Session;
-
-/// What a step does to an appended table besides adding rows.
-#[derive(Clone, Default)]
-pub(super) struct Change {
-    /// The step has nothing new.
-    pub(super) idle: bool,
-    /// The new rows are all the rows, since those of its input were replaced.
-    pub(super) afresh: bool,
-    /// The files whose earlier rows go.
-    pub(super) replaced: BTreeSet<String>,
-    pub(super) taken: BTreeMap<String, TakenFile>,
-    consumed: Option<Consumed>,
-    pub(super) position: Option<String>,
-    /// By table, where its new rows came from, if that is known.
-    segments: BTreeMap<String, Segments>,
-}
-
-impl Change {
-    pub(super) fn add(&mut self, table: &str, file: Option<&str>, rows: u64) {
-        self.segments.entry(table.to_owned()).or_default().push(file, rows);
-    }
-
-    /// A bit for each row: whether its file stays.
-    fn spares(&self, segments: &Segments) -> BooleanBuffer {
-        segments.mask(|file| file.is_none_or(|file| !self.replaced.contains(file)))
-    }
-}
 
 impl Run<'_> {
     pub(super) fn change_of(&self, work: &Work<'_>, table: &str) -> Change {
@@ -91,11 +63,9 @@ impl Run<'_> {
         })?;
         let now = Consumed { table: input.clone(), epoch: ledger.epoch, rows: content.rows() };
         let before = context.ledger(table).and_then(|ledger| ledger.consumed.as_ref());
-        let before = before
-            .filter(|it| (&it.table, &it.epoch) == (&now.table, &now.epoch) && it.rows <= now.rows);
-        let seen = before.map_or(0, |it| it.rows) as usize;
+        let (change, seen) = Change::of_incremental(before, now);
         content.retain(
-            &BooleanBuffer::collect_bool(now.rows as usize, |row| row >= seen),
+            &BooleanBuffer::collect_bool(content.rows() as usize, |row| row as u64 >= seen),
             input,
             &*self.scratch.transaction()?,
             context.options,
@@ -103,8 +73,7 @@ impl Run<'_> {
 
         let session = self.session.only(&step.inputs)?;
         session.register(input, content.relation())?;
-        let (idle, afresh) = (before == Some(&now), before.is_none());
-        Ok(Some((session, Change { idle, afresh, consumed: Some(now), ..Change::default() })))
+        Ok(Some((session, change)))
     }
 
     /// Makes each of `written`, whose new rows are staged in `transaction`, whole and readable.
@@ -127,26 +96,26 @@ impl Run<'_> {
             bound,
             staged.iter().filter(|(name, _)| has_rows(name)).map(|(_, rows)| rows),
         )?;
-        let afresh = change.afresh
-            || context.model.tables[main].keeping.appends() && context.ledger(main).is_none();
         for (name, new) in &staged {
             let declared = &context.model.tables[*name];
-            let is_new = declared.role == Role::BadFiles || afresh && declared.keeping.appends();
+            let is_as_committed = context.is_as_committed(name, &new.schema);
+            let action = change.action(declared.role, declared.keeping.appends(), is_as_committed);
             let committed = context.committed(name);
-            if let Some(committed) = committed
-                .as_ref()
-                .filter(|_| change.idle && !is_new && context.is_as_committed(name, &new.schema))
-            {
-                transaction.unstage(name);
-                self.leave(name, committed)?;
-                continue;
-            }
             let files =
                 change.segments.get(*name).map(|it| ByFile::Staged(new.clone(), it.clone()));
-            if !declared.keeping.appends() {
-                self.provenance.insert((*name).to_owned(), Provenance { appended: None, files });
-                self.session.register(name, new.relation())?;
-                continue;
+            match (&action, &committed) {
+                (Action::Keep, Some(committed)) => {
+                    transaction.unstage(name);
+                    self.leave(name, committed)?;
+                    continue;
+                }
+                (Action::Keep | Action::Replace, _) => {
+                    self.provenance
+                        .insert((*name).to_owned(), Provenance { appended: None, files });
+                    self.session.register(name, new.relation())?;
+                    continue;
+                }
+                (Action::Restart | Action::Append, _) => {}
             }
             if committed.is_some() && context.ledger(name).is_none() {
                 let message =
@@ -156,8 +125,7 @@ impl Run<'_> {
                     .push(Warning::coded(Code::ModeChanged, message).on_table(*name));
             }
             let schema = context.schema_after(name, &new.schema)?;
-            let earlier =
-                self.appended(name)?.filter(|_| !afresh || declared.role == Role::Summary);
+            let earlier = self.appended(name)?.filter(|_| action == Action::Append);
             let (mut content, mut ledger) =
                 earlier.unwrap_or_else(|| (Content::empty(schema.clone()), self.new_ledger()));
             content.schema = schema;
@@ -175,8 +143,8 @@ impl Run<'_> {
             let appended = Some((content.clone(), added));
             content.extend(new.clone());
             // Rows that `replace_by` swaps for the same rows are not new to anything downstream.
-            if let Some(committed) =
-                committed.filter(|_| keys.is_some() && !afresh && context.ledger(name).is_some())
+            if let Some(committed) = committed
+                .filter(|_| keys.is_some() && !change.afresh && context.ledger(name).is_some())
                 && committed.has_same_rows(&content, context.options)?
             {
                 transaction.unstage(name);
@@ -196,15 +164,24 @@ impl Run<'_> {
                         .map(|field| field.name().clone())
                         .collect();
                 }
-                ledger.files.retain(|file, _| !change.replaced.contains(file));
-                ledger.files.extend(change.taken.clone());
-                ledger.consumed.clone_from(&change.consumed);
-                ledger.position = change.position.clone().or(ledger.position);
+                change.advance(&mut ledger);
             }
             self.provenance.insert((*name).to_owned(), Provenance { appended, files });
             self.put(name, content, ledger)?;
         }
-        // A quarantine that no filter writes any more is still replayed, so it must lose the same rows.
+        self.prune_retired_quarantines(main, change, keys, transaction)
+    }
+
+    /// A quarantine that no filter writes any more is still replayed, so it must lose the same rows
+    /// as its table.
+    fn prune_retired_quarantines(
+        &mut self,
+        main: &str,
+        change: &Change,
+        mut keys: Option<RowKeys>,
+        transaction: &Transaction,
+    ) -> Result<()> {
+        let context = self.context;
         let mut retired = context.quarantines(main);
         retired.retain(|name| {
             self.commits && !change.idle && !context.model.tables.contains_key(*name)
@@ -212,7 +189,7 @@ impl Run<'_> {
         for name in retired {
             let Some((mut content, mut ledger)) = self.appended(name)? else { continue };
             let stays = match &mut keys {
-                _ if afresh => ledger.segments.mask(|_| false),
+                _ if change.afresh => ledger.segments.mask(|_| false),
                 Some(keys) => keys.lacks(&content, context.options)?,
                 None => change.spares(&ledger.segments),
             };

@@ -11,8 +11,7 @@ use tablegate_core::{Code, Result};
 use tablegate_expectations::{comparable_keys, register_functions};
 
 use super::Run;
-use super::keep::Change;
-use crate::append::Content;
+use crate::append::{Change, Content};
 use crate::memory;
 use crate::plan::{Bound, Made, Projection, Rows, schema_of};
 use crate::relational::{Key, Marks, Numbered, find};

@@ -105,6 +105,7 @@ impl Project {
         let mut report = Report::default();
         (report.run_id, report.started_at) = (stamp.id().to_owned(), stamp.time());
         report.today = stamp.today();
+        let _span = tracing::info_span!("run", id = stamp.id(), commits).entered();
         let (context, transaction) = match Context::open(self, options, stamp, commits) {
             Ok(opened) => opened,
             Err(error) => return Err(RunError::new(error, report)),

@@ -7,8 +7,8 @@ use tablegate_operators::{DataQuality, Gate, Gated, Manifest, Operator};
 
 use super::dilution::ByFile;
 use super::gate::Gating;
-use super::keep::Change;
 use super::{by_file, gaps, set_aside};
+use crate::append::Change;
 use crate::catalog::lost_columns;
 use crate::model::Role;
 use crate::plan::{Bound, Context, Files, Rows};

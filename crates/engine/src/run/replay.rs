@@ -9,9 +9,8 @@ use tablegate_core::{DerivedTable, Error, Report, Result};
 use tablegate_operators::{Gated, Tally};
 
 use super::dilution::Provenance;
-use super::keep::Change;
 use super::{Run, RunError};
-use crate::append::{Content, RUN_ID, RowKeys};
+use crate::append::{Change, Content, RUN_ID, RowKeys};
 use crate::plan::{Bound, Context, Made, Projection};
 use crate::remote::Read;
 use crate::sql::Batches;

@@ -10,7 +10,7 @@ use tablegate_core::{
 use tablegate_operators::{Gate, Gated, Manifest};
 
 use super::gate::{Gating, merged};
-use super::keep::Change;
+use crate::append::Change;
 use crate::model::{Declared, Role};
 use crate::plan::{Bound, bad_file_schema};
 

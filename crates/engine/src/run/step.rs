@@ -7,13 +7,12 @@ use tablegate_connectors::FileTable;
 use tablegate_core::{Error, ErrorKind, Result};
 use tablegate_operators::Gated;
 
-use super::keep::Change;
 use super::keys::Placed;
 use super::pass::Pass;
 use super::retry::Returned;
 use super::{Run, gaps};
 use crate::Progress;
-use crate::append::Content;
+use crate::append::{Change, Content};
 use crate::model::{Role, Step, Work};
 use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
 use crate::relational::Key;
@@ -33,6 +32,7 @@ impl Run<'_> {
             }
             let tables = step.needs().chain(&step.outputs).cloned().collect();
             let name = step.outputs.first().map_or("", String::as_str);
+            let _span = tracing::info_span!("table", name).entered();
             context.options.tell(Progress::Gating { table: name, rows: 0 });
             self.step(step, work).map_err(|error| {
                 let error = match (error.kind(), work) {
@@ -256,6 +256,8 @@ impl Run<'_> {
         let pass = Pass { context, gating: &gating, bound, files: &self.files, reads_source };
         let (gated, source_files) = pass.run(&mut made.rows, &mut change)?;
         if !bound.gate.is_stopped() {
+            let appends = context.model.tables[&made.table].keeping.appends();
+            change.afresh |= appends && context.ledger(&made.table).is_none();
             self.keep(bound, &written, &change, &transaction)?;
             for (name, committed) in
                 untouched.into_iter().filter_map(|name| Some((name, context.committed(name)?)))
