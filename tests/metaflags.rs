@@ -126,6 +126,20 @@ fn a_masked_value_stays_hidden_in_a_header_a_folder_name_and_a_json_key() {
 }
 
 #[test]
+fn a_renamed_column_is_masked_where_the_tag_is_and_so_is_a_new_field() {
+    let fails = "classifiers: [{is_positive: [id]}], operators: [{fail: {criteria: any_failed, threshold: {rows: 1}}}]";
+    let sandbox = Sandbox::new(&format!(
+        "tables: {{raw: {{source: in}}, t: {{sql: SELECT * FROM raw, columns: {{mail: {{tags: [PII]}}}}, {fails}}}}}"
+    ));
+    sandbox.write("in/a.jsonl", r#"{"id": 1, "mail": "a", "shop": {"no": 1}}"#);
+    let renamed = format!(r#"{{"id": -1, "post": "{MARK}", "shop": {{"no": 1}}}}"#);
+    assert!(!sandbox.write("in/b.jsonl", renamed).run("run", 1).says(&["***"]).all().contains(MARK));
+    sandbox.write("in/b.jsonl", "").run("run", 0);
+    let moved = format!(r#"{{"id": -1, "mail": "b", "shop": {{"no": 1, "mail": "{MARK}"}}}}"#);
+    assert!(!sandbox.write("in/b.jsonl", moved).run("run", 1).all().contains(MARK));
+}
+
+#[test]
 fn committed_tags_outlive_an_older_checkout_and_the_column_that_they_came_from() {
     let project = |users: &str| {
         format!(

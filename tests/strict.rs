@@ -90,6 +90,24 @@ fn a_bad_file_does_not_hide_behind_good_ones() {
 }
 
 #[test]
+fn nor_does_it_hide_from_the_gate_of_a_query_over_its_table() {
+    for (query, status) in [
+        ("SELECT n FROM raw, mode: append, incremental: raw", 1),
+        ("SELECT n * 2 AS n FROM raw WHERE n <> 7", 1),
+        ("SELECT sum(n) AS n FROM raw UNION ALL SELECT n FROM raw", 0),
+    ] {
+        let sandbox = Sandbox::new(&format!(
+            "tables:
+               raw: {{source: in, mode: append}}
+               t: {{sql: {query}, classifiers: [is_positive],
+                   operators: [{{fail: {{criteria: any_failed, threshold: {{percent: 20}}}}}}]}}"
+        ));
+        sandbox.write("in/a.csv", numbers(2, 0)).run("run", 1);
+        sandbox.write("in/b.csv", numbers(0, 50)).run("run --fail-on diluted", status);
+    }
+}
+
+#[test]
 fn a_setting_with_no_files_or_no_new_rows_to_apply_to_is_refused() {
     let fail = "{fail: {criteria: any_failed, threshold: {percent: 1}, per: file}}";
     for (table, cause) in [

@@ -8,17 +8,16 @@ use crate::{Gate, Gated, Operator, Per, Tally};
 
 impl Gate {
     /// Applies each percent threshold to the tally of each file, and adds what it finds to the
-    /// result of the whole table. A file that reaches one is a failure under [`Per::File`], and
+    /// result of the whole table, if that passed. A file that reaches one is a failure under [`Per::File`], and
     /// otherwise a warning with the code `diluted`.
     pub fn assess_files(&self, files: &[(&str, &Tally)], whole: &mut Gated) -> Result<()> {
-        let mut total = Tally::default();
-        files.iter().for_each(|(_, tally)| total.merge((*tally).clone()));
+        if !whole.passed() {
+            return Ok(());
+        }
         for (at, selection, threshold) in self.percent_thresholds() {
             let reaches = |tally: &Tally| threshold.is_reached(tally.selected(at), tally.rows_in);
             let mut reaching = files.iter().filter(|(_, tally)| reaches(tally));
-            let Some(&(file, tally)) = reaching.next().filter(|_| !reaches(&total)) else {
-                continue;
-            };
+            let Some(&(file, tally)) = reaching.next() else { continue };
             let others = match reaching.count() {
                 0 => String::new(),
                 others => format!(", as it does in {}", counted(others, "other file")),
@@ -32,13 +31,18 @@ impl Gate {
                 whole.report.failures.push(self.failure_of(selection, message, &counts, examples));
             } else {
                 let message = format!(
-                    "{message}; it passes only beside the other files, and `per: file` would stop it"
+                    "{message}; it passes only beside other rows"
                 );
                 let warning = Warning::coded(Code::Diluted, message).settled_by("per");
                 whole.warnings.push(warning.on_table(self.table()));
             }
         }
         Ok(())
+    }
+
+    /// Whether it has a percent threshold, which other rows can water down.
+    pub fn can_be_diluted(&self) -> bool {
+        self.percent_thresholds().next().is_some()
     }
 
     /// The Fail operators that other rows can dilute, with their positions among the selections.

@@ -1,6 +1,6 @@
 //! The one place where values of masked columns are taken out of what a run says.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tablegate_core::names::{fold, is_within};
 use tablegate_core::{Code, Error, ExpectationResult, Report, Sample, Warning};
@@ -10,6 +10,8 @@ use super::Records;
 use crate::model::Model;
 
 const MASKED: &str = "***";
+/// How Arrow begins the type of a struct.
+const STRUCT: &str = "Struct(";
 
 pub(crate) struct Mask<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -142,7 +144,6 @@ impl Mask<'_> {
 
 /// The text with the fields of each `Struct("name": Type)` in it left out.
 fn without_fields(text: &str) -> String {
-    const STRUCT: &str = "Struct(";
     let Some((before, fields)) = text.split_once(STRUCT) else { return text.to_owned() };
     let (mut rest, mut depth, mut is_quoted) = (fields.chars(), 1, false);
     while depth > 0 {
@@ -171,10 +172,15 @@ pub(crate) fn with_strangers_tagged(
     warnings: &[Warning],
 ) -> Option<Records> {
     let partial = warnings.iter().filter(|warning| warning.code == Code::PartialColumn);
-    let partial: HashSet<_> =
+    let mut partial: HashSet<_> =
         partial.filter_map(|it| it.table.as_ref().zip(it.column.as_ref())).collect();
     let mut strangers = Vec::new();
     for (table, record) in records {
+        for column in &record.columns {
+            if column.direct.iter().any(|source| partial.contains(&(&source.table, &source.column))) {
+                partial.insert((table, &column.name));
+            }
+        }
         let Some(declared) = model.tables.get(table) else { continue };
         let earlier = committed.get(table).into_iter().flat_map(|it| &it.columns);
         let was_masked =
@@ -182,12 +188,21 @@ pub(crate) fn with_strangers_tagged(
         if !was_masked && !mask.table(table) {
             continue;
         }
-        let known = earlier.map(|it| &it.name).chain(declared.columns.iter().map(|it| &it.name));
-        let known: HashSet<_> = known.map(|name| fold(name)).collect();
+        let earlier: HashMap<_, _> = earlier.map(|it| (fold(&it.name), &it.data_type)).collect();
+        let listed: HashSet<_> = declared.columns.iter().map(|it| fold(&it.name)).collect();
         for (at, column) in record.columns.iter().enumerate() {
-            let is_new = committed.contains_key(table) || partial.contains(&(table, &column.name));
-            // Lineage says what a computed column holds.
-            if is_new && column.direct.is_empty() && !known.contains(&fold(&column.name)) {
+            let name = fold(&column.name);
+            let is_new = match earlier.get(&name) {
+                // A field is to a struct what a column is to a table.
+                Some(&was) => {
+                    *was != column.data_type
+                        && column.data_type.as_ref().is_some_and(|it| it.contains(STRUCT))
+                }
+                None => committed.contains_key(table) || partial.contains(&(table, &column.name)),
+            };
+            // A verdict holds no value.
+            let is_verdict = column.direct.iter().any(|source| source.table == *table);
+            if is_new && !is_verdict && !listed.contains(&name) {
                 strangers.push((table, at));
             }
         }

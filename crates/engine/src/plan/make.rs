@@ -152,7 +152,7 @@ impl Context<'_> {
     }
 
     /// The frame with its columns cast to their declared types, and its schema.
-    pub(super) fn typed(
+    pub(crate) fn typed(
         &self,
         table: &str,
         mut frame: DataFrame,

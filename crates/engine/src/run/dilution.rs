@@ -1,12 +1,16 @@
-//! Expectations on a part of a table: the rows that a run adds, or those of one input file.
+//! Thresholds on a part of a table: the rows that a run adds, or those of one input file.
 
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::LogicalPlan;
 use tablegate_core::{Code, ExpectationResult, Result, Status, Warning};
 use tablegate_expectations::{Evaluated, History};
+use tablegate_operators::{Gated, Manifest};
 
+use super::gate::Gating;
 use crate::append::{Content, Segments};
 use crate::model::Expected;
-use crate::plan::Context;
-use crate::sql::{Relation, Session};
+use crate::plan::{Bound, Context, Rows};
+use crate::sql::{Query, Relation, Session};
 
 /// The name under which a part of a table is read. No table of a project can have it.
 const PART: &str = " ";
@@ -41,6 +45,54 @@ impl ByFile {
             }
         }
     }
+}
+
+/// A query over one appended table. A file that failed the query's gate is not taken, and comes
+/// again beside the next night's, so the gate's thresholds are applied to each new file's rows too.
+pub(super) struct OverNewFiles<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) query: &'a Query,
+    pub(super) input: &'a str,
+    pub(super) provenance: &'a Provenance,
+}
+
+impl OverNewFiles<'_> {
+    pub(super) fn assess(&self, gating: &Gating<'_>, bound: &Bound, whole: &mut Gated) -> Result<()> {
+        let Provenance { appended: Some((earlier, _)), files: Some(files) } = self.provenance else {
+            return Ok(());
+        };
+        let has_bad_rows = whole.report.verdicts.values().any(|it| it.passed != Some(it.total));
+        // A key's verdict is not that of a row by itself.
+        if !has_bad_rows || !bound.gate.can_be_diluted() || bound.gate.keys().next().is_some() {
+            return Ok(());
+        }
+        let (files, mut manifests) = (files.parts(), Vec::new());
+        for (_, rows) in files.iter().filter(|_| files.len() > 1 || earlier.rows() > 0) {
+            let session = gating.session.only([])?;
+            session.register(self.input, rows.clone())?;
+            let frame = session.query(self.query)?;
+            if !is_row_wise(frame.logical_plan()) {
+                return Ok(());
+            }
+            let mut rows = Rows::Frame(self.context.typed(bound.gate.table(), frame)?.0.into());
+            manifests.push(gating.counting().rows(&mut rows, &bound.gate, &bound.input)?);
+        }
+        let tallies = files.iter().map(|(name, _)| &**name).zip(manifests.iter().map(Manifest::tally));
+        bound.gate.assess_files(&tallies.collect::<Vec<_>>(), whole)
+    }
+}
+
+/// Whether each row that the plan gives comes from one row that it reads.
+fn is_row_wise(plan: &LogicalPlan) -> bool {
+    use LogicalPlan::{Filter, Projection, Sort, SubqueryAlias, TableScan, Unnest};
+    let mixes_rows = |node: &LogicalPlan| {
+        Ok(match node {
+            Sort(sort) => sort.fetch.is_some(),
+            Filter(_) | Projection(_) | SubqueryAlias(_) | TableScan(_) | Unnest(_) => false,
+            _ => true,
+        })
+    };
+    plan.exists(mixes_rows).is_ok_and(|mixes| !mixes)
 }
 
 /// One expectation, to be evaluated on parts of its table.

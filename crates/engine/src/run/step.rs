@@ -7,6 +7,7 @@ use tablegate_connectors::FileTable;
 use tablegate_core::{Error, ErrorKind, Result};
 use tablegate_operators::Gated;
 
+use super::dilution::OverNewFiles;
 use super::keys::Placed;
 use super::pass::Pass;
 use super::retry::Returned;
@@ -254,7 +255,12 @@ impl Run<'_> {
 
         let reads_source = matches!(work, Work::Files { .. });
         let pass = Pass { context, gating: &gating, bound, files: &self.files, reads_source };
-        let (gated, source_files) = pass.run(&mut made.rows, &mut change)?;
+        let (mut gated, source_files) = pass.run(&mut made.rows, &mut change)?;
+        if let (Work::Query(query), [input]) = (work, &step.inputs[..])
+            && let Some(provenance) = self.provenance.get(input)
+        {
+            OverNewFiles { context, query, input, provenance }.assess(&gating, bound, &mut gated)?;
+        }
         if !bound.gate.is_stopped() {
             let appends = context.model.tables[&made.table].keeping.appends();
             change.afresh |= appends && context.ledger(&made.table).is_none();
