@@ -133,7 +133,9 @@ fn a_renamed_column_is_masked_where_the_tag_is_and_so_is_a_new_field() {
     ));
     sandbox.write("in/a.jsonl", r#"{"id": 1, "mail": "a", "shop": {"no": 1}}"#);
     let renamed = format!(r#"{{"id": -1, "post": "{MARK}", "shop": {{"no": 1}}}}"#);
-    assert!(!sandbox.write("in/b.jsonl", renamed).run("run", 1).says(&["***"]).all().contains(MARK));
+    assert!(
+        !sandbox.write("in/b.jsonl", renamed).run("run", 1).says(&["***"]).all().contains(MARK)
+    );
     sandbox.write("in/b.jsonl", "").run("run", 0);
     let moved = format!(r#"{{"id": -1, "mail": "b", "shop": {{"no": 1, "mail": "{MARK}"}}}}"#);
     assert!(!sandbox.write("in/b.jsonl", moved).run("run", 1).all().contains(MARK));

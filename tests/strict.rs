@@ -229,6 +229,22 @@ fn a_change_of_rules_or_columns_is_told_once_and_is_no_plain_warning() {
 }
 
 #[test]
+fn an_ambiguous_number_is_not_guessed_into_passing() {
+    let project = |rule: &str| format!("tables: {{t: {{source: in, mode: append, {rule}}}}}");
+    let sandbox = Sandbox::new(&project(
+        "classifiers: [{is_between: {column_names: [n], max_val: 1000}}], \
+         operators: [{filter: {criteria: any_failed, to_table: held}}]",
+    ));
+    sandbox.write("in/1.csv", "id;n\n1;12,5\n2;n/a\n").run("run", 0);
+    sandbox.write("in/2.csv", "id;n\n3;2.500\n4;30\n").run("run", 0);
+    assert_eq!(sandbox.rows("SELECT id FROM held"), "2 3");
+
+    sandbox.project(&project("expect: [{values_to_not_be_in_set: {column: n, value: [7500]}}]"));
+    sandbox.write("in/3.csv", "id,n\n5,1.5\n").run("run", 0);
+    sandbox.write("in/4.csv", "id;n\n6;7.500\n7;3,5\n").run("run", 1).says(&["such as 7.500"]);
+}
+
+#[test]
 fn a_run_says_when_it_gives_up_rows() {
     let sandbox = Sandbox::new("tables: {t: {source: in, mode: append}}");
     sandbox.write("in/1.csv", numbers(0, 3)).run("run", 0);

@@ -66,16 +66,14 @@ impl TextReader {
             .iter()
             .map(|cell| cell.map(str::trim).filter(|it| !it.is_empty()));
         let cells: Vec<_> = cells.collect();
-        let plain = cells.iter().map(|cell| notation.plain(self.kind, (*cell)?));
         if self.needs == Needs::Presence {
-            let number = |plain: Option<Cow<'_, str>>| plain?.parse().ok();
-            let values = cells
-                .iter()
-                .zip(plain)
-                .map(|(cell, plain)| cell.map(|_| number(plain).unwrap_or(0.0)));
+            let is_nan =
+                |cell: &str| cell.trim_start_matches(['+', '-']).eq_ignore_ascii_case("nan");
+            let values =
+                cells.iter().map(|cell| cell.map(|it| if is_nan(it) { f64::NAN } else { 0.0 }));
             return (kernel.run)(&values.collect::<Float64Array>());
         }
-        let values = self.parse(plain);
+        let values = self.parse(cells.iter().map(|cell| notation.plain(self.kind, (*cell)?)));
         let unread = BooleanBuffer::collect_bool(cells.len(), |row| {
             cells[row].is_some() && values.is_null(row)
         });

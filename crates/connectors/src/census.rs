@@ -209,6 +209,8 @@ impl Census {
                 _ if !self.shows(OPEN_POINT | OPEN_COMMA) => Notation::Open,
                 (.., Some(mark)) => Notation::Decimal(mark),
                 _ if self.shows(OPEN_COMMA) => Notation::Mixed,
+                // `2.500` between semicolons proves nothing, so other files and nights decide.
+                _ if habit.suits_commas => Notation::Open,
                 _ => Notation::Decimal(Mark::Point),
             },
         }
@@ -217,7 +219,9 @@ impl Census {
     /// Whether some cell could be two values in this notation.
     pub(crate) fn is_ambiguous(&self, kind: ValueKind, notation: &Notation) -> bool {
         match (kind, notation) {
-            (ValueKind::Number, Notation::Mixed) => self.shows(OPEN_POINT | OPEN_COMMA),
+            (ValueKind::Number, Notation::Mixed | Notation::Open) => {
+                self.shows(OPEN_POINT | OPEN_COMMA)
+            }
             (ValueKind::Date, Notation::Mixed) => true,
             (ValueKind::Date, Notation::Open) => self.shows(OPEN_ORDER | SHORT_YEAR),
             (ValueKind::Date, Notation::Pattern(_)) => self.shows(LOCAL_DATE),

@@ -6,7 +6,7 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use tablegate_core::reading::{Certainty, ValueKind};
+use tablegate_core::reading::{Certainty, Mark, Notation, ValueKind};
 use tablegate_core::{Error, Literal, Number, Result};
 
 use crate::bigquery::dates::{Written, from_local, read_time};
@@ -49,6 +49,30 @@ fn is_in(value: &str, members: &[String]) -> String {
 }
 
 /// Text is compared as it is spelled, and a number with the cells that read as numbers.
+/// As [`is_member`], but where files disagree on their notation, a cell such as `2.500` is a member
+/// if either reading of it is.
+pub(crate) fn may_be_member(
+    column: &Operand,
+    values: &[Literal],
+    calendar: &Calendar,
+) -> Result<String> {
+    let notations = match column.reading.as_ref().map(|it| (it.kind, &it.notation)) {
+        Some((Some(ValueKind::Number), Notation::Mixed)) => {
+            [Mark::Point, Mark::Comma].map(Notation::Decimal)
+        }
+        Some((Some(ValueKind::Date), Notation::Mixed)) => {
+            [Notation::DayFirst, Notation::MonthFirst]
+        }
+        _ => return is_member(column, values, calendar),
+    };
+    let each = notations.map(|notation| {
+        let mut column = column.clone();
+        column.reading.iter_mut().for_each(|reading| reading.notation = notation.clone());
+        is_member(&column, values, calendar)
+    });
+    Ok(sql::any(&all(each)?))
+}
+
 fn is_member_of_text(column: &Operand, values: &[&Literal], calendar: &Calendar) -> Result<String> {
     let is_finite = |value: &Literal| matches!(value, Literal::Number(Number::Finite(_)));
     let (numbers, texts): (Vec<Literal>, _) = values.iter().copied().cloned().partition(is_finite);

@@ -58,7 +58,7 @@ impl Gate {
             self.verdicts.iter().zip(&total.verdicts).enumerate()
         {
             report.verdicts.insert(verdict.name().to_owned(), verdict.report(counts));
-            let Examples(_, wrong) = *examples;
+            let wrong = counts.wrong_values() - total.removed_wrong[at];
             if wrong == 0 {
                 continue;
             }

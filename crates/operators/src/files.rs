@@ -30,9 +30,7 @@ impl Gate {
                 let counts = self.assess_without_thresholds(tally)?.report;
                 whole.report.failures.push(self.failure_of(selection, message, &counts, examples));
             } else {
-                let message = format!(
-                    "{message}; it passes only beside other rows"
-                );
+                let message = format!("{message}; it passes only beside other rows");
                 let warning = Warning::coded(Code::Diluted, message).settled_by("per");
                 whole.warnings.push(warning.on_table(self.table()));
             }

@@ -75,6 +75,7 @@ impl Gate {
         Tally {
             verdicts: vec![Default::default(); self.verdicts.len()],
             selections: vec![Default::default(); self.selections.len()],
+            removed_wrong: vec![0; self.verdicts.len()],
             ..Tally::default()
         }
     }
@@ -111,14 +112,17 @@ impl Gate {
         let kept = self
             .filters()
             .fold(BooleanBuffer::new_set(rows), |kept, filter| &kept & &!&selected[filter]);
-        for ((verdict, judged), (_, examples)) in
-            self.verdicts.iter().zip(&verdicts).zip(&mut tally.verdicts)
+        let counted = tally.verdicts.iter_mut().zip(&mut tally.removed_wrong);
+        for ((verdict, judged), ((_, examples), removed)) in
+            self.verdicts.iter().zip(&verdicts).zip(counted)
         {
             match judged.wrong_values() {
                 Some(wrong) if verdict.fails_on_wrong_value() => examples.add(batch, wrong),
                 Some(wrong) => {
                     let cells = batch.project(verdict.column_indices());
-                    examples.add(&cells.map_err(|cause| self.error(cause))?, &(wrong & &kept));
+                    let let_through = wrong & &kept;
+                    *removed += (wrong.count_set_bits() - let_through.count_set_bits()) as u64;
+                    examples.add(&cells.map_err(|cause| self.error(cause))?, &let_through);
                 }
                 None => {}
             }

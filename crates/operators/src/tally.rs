@@ -20,6 +20,9 @@ pub struct Tally {
     pub(crate) verdicts: Vec<(Counts, Examples)>,
     /// For each selection, its count and, under a Fail, its rows.
     pub(crate) selections: Vec<(u64, Examples)>,
+    /// For each verdict, how many rows that it could not evaluate were removed by a filter.
+    #[serde(default)]
+    pub(crate) removed_wrong: Vec<u64>,
 }
 
 impl Tally {
@@ -41,6 +44,11 @@ impl Tally {
     pub fn merge(&mut self, later: Self) {
         self.rows_in += later.rows_in;
         self.rows_out += later.rows_out;
+        self.removed_wrong.resize(self.removed_wrong.len().max(later.removed_wrong.len()), 0);
+        self.removed_wrong
+            .iter_mut()
+            .zip(later.removed_wrong)
+            .for_each(|(sum, later)| *sum += later);
         merge_each(&mut self.verdicts, later.verdicts, |counts, later| counts.merge(&later));
         merge_each(&mut self.selections, later.selections, |count, later| *count += later);
     }
@@ -52,19 +60,17 @@ fn merge_each<T>(all: &mut Vec<(T, Examples)>, later: Vec<(T, Examples)>, add: f
         add(count, later_count);
         examples.0.extend(later_examples.0);
         examples.0.truncate(SAMPLE_ROWS);
-        examples.1 += later_examples.1;
     }
     all.extend(later);
 }
 
-/// The first few rows of some kind, as text, and the number of all such rows.
+/// The first few rows of some kind, as text.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Examples(pub(crate) Vec<Vec<Option<String>>>, pub(crate) u64);
+pub(crate) struct Examples(pub(crate) Vec<Vec<Option<String>>>);
 
 impl Examples {
     /// Takes the marked rows of these columns while there is room.
     pub(crate) fn add(&mut self, batch: &RecordBatch, marked: &BooleanBuffer) {
-        self.1 += marked.count_set_bits() as u64;
         for row in marked.set_indices().take(SAMPLE_ROWS.saturating_sub(self.0.len())) {
             self.0.push(batch.columns().iter().map(|column| cell(&column.slice(row, 1))).collect());
         }

@@ -177,7 +177,8 @@ pub(crate) fn with_strangers_tagged(
     let mut strangers = Vec::new();
     for (table, record) in records {
         for column in &record.columns {
-            if column.direct.iter().any(|source| partial.contains(&(&source.table, &source.column))) {
+            if column.direct.iter().any(|source| partial.contains(&(&source.table, &source.column)))
+            {
                 partial.insert((table, &column.name));
             }
         }

@@ -57,8 +57,14 @@ pub(super) struct OverNewFiles<'a> {
 }
 
 impl OverNewFiles<'_> {
-    pub(super) fn assess(&self, gating: &Gating<'_>, bound: &Bound, whole: &mut Gated) -> Result<()> {
-        let Provenance { appended: Some((earlier, _)), files: Some(files) } = self.provenance else {
+    pub(super) fn assess(
+        &self,
+        gating: &Gating<'_>,
+        bound: &Bound,
+        whole: &mut Gated,
+    ) -> Result<()> {
+        let Provenance { appended: Some((earlier, _)), files: Some(files) } = self.provenance
+        else {
             return Ok(());
         };
         let has_bad_rows = whole.report.verdicts.values().any(|it| it.passed != Some(it.total));
@@ -77,7 +83,8 @@ impl OverNewFiles<'_> {
             let mut rows = Rows::Frame(self.context.typed(bound.gate.table(), frame)?.0.into());
             manifests.push(gating.counting().rows(&mut rows, &bound.gate, &bound.input)?);
         }
-        let tallies = files.iter().map(|(name, _)| &**name).zip(manifests.iter().map(Manifest::tally));
+        let tallies =
+            files.iter().map(|(name, _)| &**name).zip(manifests.iter().map(Manifest::tally));
         bound.gate.assess_files(&tallies.collect::<Vec<_>>(), whole)
     }
 }

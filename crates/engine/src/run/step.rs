@@ -259,7 +259,8 @@ impl Run<'_> {
         if let (Work::Query(query), [input]) = (work, &step.inputs[..])
             && let Some(provenance) = self.provenance.get(input)
         {
-            OverNewFiles { context, query, input, provenance }.assess(&gating, bound, &mut gated)?;
+            OverNewFiles { context, query, input, provenance }
+                .assess(&gating, bound, &mut gated)?;
         }
         if !bound.gate.is_stopped() {
             let appends = context.model.tables[&made.table].keeping.appends();

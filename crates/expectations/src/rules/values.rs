@@ -8,7 +8,7 @@ use super::counts::{Count, two_bounds, wrong_order};
 use super::{Finding, Judge, Rule, elements, judge_offenders, rule};
 use crate::bigquery::{self, Kind};
 use crate::binder::{Binder, Operand};
-use crate::domain::{is_member, is_outside};
+use crate::domain::{is_member, is_outside, may_be_member};
 use crate::functions::library;
 
 /// Rejects the rows that meet a condition, with the column's values as examples.
@@ -109,6 +109,7 @@ impl Rule for Type {
         let condition = if column.kind().is_scalar() {
             format!(
                 "NOT {}",
+                is_member,
                 library::IS_TYPE.sql(false, &[&column.sql], &[&self.name, binder.zone()])
             )
         } else if wanted.describes(&column.data_type)
@@ -251,7 +252,7 @@ impl Rule for ValuesToBeBetween {
 }
 
 macro_rules! set {
-    ($(#[$doc:meta])* $name:ident, $rejects:literal) => {
+    ($(#[$doc:meta])* $name:ident, $rejects:literal, $is_member:ident) => {
         rule! {
             $(#[$doc])*
             $name {
@@ -272,7 +273,7 @@ macro_rules! set {
         impl Rule for $name {
             fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
                 let column = binder.operand_or_elements(&self.column)?;
-                reject(binder, &format!($rejects, is_member(&column, &self.value, binder.calendar)?), &column)
+                reject(binder, &format!($rejects, $is_member(&column, &self.value, binder.calendar)?), &column)
             }
 
             fn validate(&self) -> Result<()> {
@@ -297,5 +298,5 @@ set! {
 
 set! {
     /// `values_to_not_be_in_set`: no value is listed.
-    ValuesToNotBeInSet, "{}"
+    ValuesToNotBeInSet, "{}", may_be_member
 }
