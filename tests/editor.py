@@ -29,8 +29,10 @@ def places(snippet: Any) -> list[Any]:
 
 
 def snippets() -> Iterator[str]:
+    """The manual's YAML, except what is marked as naming connectors that the command lacks."""
+    block = re.compile(r"^```yaml(?! custom-kinds)[^\n]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        yield from re.findall(r"^```yaml[^\n]*\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+        yield from block.findall(page.read_text())
 
 
 def accepted(folder: Path) -> Iterator[str]:

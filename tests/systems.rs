@@ -1,5 +1,6 @@
-//! Postgres, Delta Lake and Rust functions as sources and subscribers.
+//! Postgres, Delta Lake, other connectors and Rust functions as sources and subscribers.
 
+mod connectors;
 #[cfg(feature = "delta")]
 mod delta;
 mod functions;

@@ -255,3 +255,18 @@ os.rename('out', 'away')",
     sandbox.run("run", 0);
     assert_eq!(delivered(), "{'id': [1, 2], 'note': [None, 'a']}");
 }
+
+#[test]
+fn kind_names_delta_and_goes_on_from_the_position_of_the_other_form() {
+    let sandbox = Sandbox::new("");
+    for (n, keys) in [(1, "format: delta"), (2, "kind: delta")] {
+        sandbox.write(&format!("in/{n}.csv"), format!("n\n{n}\n")).project(&format!(
+            "tables: {{t: {{source: in, mode: append}}}}
+subscribers: {{s: {{table: t, path: out, mode: append, {keys}}}}}"
+        ));
+        sandbox.run("run", 0);
+    }
+    assert!(sandbox.read("out/_delta_log/00000000000000000001.json").contains("Append"));
+    sandbox.project("tables: {back: {source: {kind: delta, path: out}}}").run("run", 0);
+    assert_eq!(sandbox.rows("SELECT sum(n) FROM back"), "3");
+}

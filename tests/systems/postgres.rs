@@ -363,3 +363,15 @@ subscribers: {s: {table: t, url: '${PG_URL}', to_table: public.out, mode: append
         assert_eq!(db.sql("TABLE out ORDER BY id"), "1| 2|a 3|b");
     }
 }
+
+#[test]
+#[ignore = "needs a Postgres server"]
+fn kind_names_postgres_as_a_source_and_a_sink() {
+    let database = Database::new("CREATE TABLE a AS SELECT 7 AS n");
+    let project = "tables: {t: {source: {kind: postgres, url: '${PG_URL}', table: a}}}
+subscribers: {s: {table: t, kind: postgres, url: '${PG_URL}', to_table: b, mode: append}}";
+    database.run(project, 0);
+    assert_eq!(database.sql("SELECT n, subscriber FROM b, _tablegate_positions"), "7|s");
+    let both = project.replace("table: a", "table: a, query: SELECT 1");
+    database.run(&both, 2).says(&["either `table` or `query`"]);
+}

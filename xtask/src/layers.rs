@@ -7,13 +7,16 @@ use serde_json::Value;
 use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 15] = [
     "tablegate-core",
     "tablegate-classifiers",
     "tablegate-metaflags",
     "tablegate-store",
     "tablegate-operators",
     "tablegate-expectations",
+    "tablegate-connector-api",
+    "tablegate-postgres",
+    "tablegate-delta",
     "tablegate-connectors",
     "tablegate-report",
     "tablegate-engine",
@@ -25,7 +28,19 @@ const LAYERS: [&str; 12] = [
 /// Families of packages, and the crates that must not reach them by any path.
 const BANNED: [(&str, &[&str]); 2] = [
     ("arrow", &["core", "metaflags"]),
-    ("datafusion", &["core", "classifiers", "metaflags", "store", "operators", "report"]),
+    (
+        "datafusion",
+        &[
+            "core",
+            "classifiers",
+            "metaflags",
+            "store",
+            "operators",
+            "connector-api",
+            "postgres",
+            "report",
+        ],
+    ),
 ];
 
 /// The names of each package's dependencies, those of its tests aside.
@@ -61,7 +76,15 @@ fn faults(graph: &Graph) -> Vec<String> {
             faults.push(format!("{name} has no place in the layers"));
             continue;
         };
-        let allowed = if name == "tablegate-cli" { &["tablegate"] } else { &LAYERS[..layer] };
+        let allowed: &[&str] = match name.as_str() {
+            "tablegate-cli" => &["tablegate"],
+            "tablegate-connector-api" => &["tablegate-core"],
+            // Our own connectors have no more to work with than anyone else's.
+            "tablegate-postgres" | "tablegate-delta" => {
+                &["tablegate-core", "tablegate-connector-api"]
+            }
+            _ => &LAYERS[..layer],
+        };
         let wrong = dependencies.iter().filter(|it| is_ours(it) && !allowed.contains(&it.as_str()));
         faults.extend(wrong.map(|dependency| format!("{name} may not depend on {dependency}")));
     }

@@ -8,13 +8,12 @@
 //! once. If a scan of a table that is not [settled](FileTable::is_settled) fails,
 //! [settle](FileTable::settle) it and start over.
 
+mod address;
 mod bad;
 mod census;
 mod columns;
 mod csv;
 mod decode;
-#[cfg(feature = "delta")]
-mod delta;
 mod detect;
 mod extras;
 mod file;
@@ -27,8 +26,6 @@ mod parallel;
 mod parquet;
 mod paths;
 mod portion;
-#[cfg(feature = "postgres")]
-mod postgres;
 mod ranges;
 mod s3;
 mod scan;
@@ -45,6 +42,7 @@ mod values;
 mod xlsx;
 
 pub use self::csv::write_csv;
+pub use address::Address;
 pub use file::SourceFile;
 pub use format::Format;
 #[doc(hidden)]
@@ -54,8 +52,8 @@ pub use settings::OnChangedFile;
 pub use sink::FileSink;
 pub use source::FileSource;
 pub use system::{
-    Address, Batches, DeltaSink, DeltaSource, HeldPosition, Position, PostgresSink, PostgresSource,
-    Resume, Snapshots, SystemSink, SystemSource, SystemTable,
+    Batches, DeltaSink, DeltaSource, Position, PostgresSink, PostgresSource, SystemSink,
+    SystemSource, SystemTable,
 };
 pub use table::{ColumnStatistics, FileTable, Statistics};
 pub use types::parse_type;

@@ -6,46 +6,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
+use tablegate_connector_api::paths::local;
+pub(crate) use tablegate_connector_api::paths::resolve;
 use tablegate_core::{Error, Result, expand_variables, expand_variables_with};
 use tablegate_store::s3;
 
 use crate::file::{SourceFile, unreadable};
 
-/// The path that a `file://` URL means. What is not a URL is a path already.
-pub(crate) fn local(text: &str) -> Result<String> {
-    let is_scheme = |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'+');
-    match text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
-        None if text.is_empty() => Err(Error::project("the path is empty").about("path")),
-        None => Ok(text.to_owned()),
-        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
-            let path = rest.strip_prefix("localhost").filter(|path| path.starts_with('/'));
-            local(&percent_decoded(path.unwrap_or(rest)))
-        }
-        // The rest of a URL may hold a password.
-        Some((scheme, _)) => Err(Error::project(format!("`{scheme}://` URLs are not supported"))
-            .with_help("give a local path, a `file://` URL or, except for Delta, an `s3://` URL")),
-    }
-}
-
 pub(crate) fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part
-            .get(..2)
-            .filter(|hex| !hex.starts_with('+'))
-            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
-        {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part[2..].bytes())),
-            None => bytes.extend("%".bytes().chain(part.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// The path with its variables and URL resolved, and no meaning given to glob characters.
-pub(crate) fn resolve(written: &str, base: &Path) -> Result<PathBuf> {
-    Ok(base.join(local(&expand_variables(&local(written)?)?)?))
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// Checks a path of files, which may also be on S3, with no look at the environment.

@@ -1,14 +1,9 @@
-//! Tables that live in other systems: Postgres and Delta Lake.
+//! Postgres and Delta Lake, for Rust programs.
 //!
-//! The settings exist in every build. What connects needs the cargo feature of the system's name.
-#![cfg_attr(not(all(feature = "postgres", feature = "delta")), allow(unused))]
+//! The crates `tablegate-postgres` and `tablegate-delta` do the work. These types wrap theirs and
+//! are not re-exports, because the check of the public API takes an item that has moved to another
+//! crate for one that is gone.
 
-mod address;
-mod convert;
-mod delivery;
-#[cfg(any(feature = "postgres", feature = "delta"))]
-mod runtime;
-mod sink;
 #[cfg(test)]
 #[cfg(any(feature = "postgres", feature = "delta"))]
 mod tests;
@@ -17,219 +12,205 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tablegate_core::{Error, Result, Warning};
-
-pub use address::Address;
-pub(crate) use address::PostgresTable;
-pub(crate) use convert::{cast_exactly, in_column};
-pub(crate) use delivery::{Delivery, Start, fingerprint};
-pub use delivery::{HeldPosition, Position, Resume};
-#[cfg(any(feature = "postgres", feature = "delta"))]
-pub(crate) use runtime::Runtime;
-pub use sink::{DeltaSink, PostgresSink, SystemSink};
+use tablegate_connector_api::{
+    self as api, DeliveryRequest, OpenedSource, SinkConnector, SourceConnector, SourceContext,
+};
+use tablegate_core::Result;
 
 /// The rows of a table, a batch at a time.
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-
-/// The batches that a function gives, up to its first error.
-pub(crate) fn batches(
-    next: impl FnMut() -> Result<Option<RecordBatch>> + Send + 'static,
-) -> Batches {
-    let mut open = Some(next);
-    Box::new(std::iter::from_fn(move || {
-        let batch = open.as_mut()?().transpose();
-        open.take_if(|_| !matches!(batch, Some(Ok(_))));
-        batch
-    }))
-}
-
-/// A connection URL as it was written, which may hold a password.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Secret(pub(crate) String);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
-    }
-}
+pub type Batches = api::Batches;
 
 /// A table, a view or a query in Postgres.
 #[derive(Debug, Clone, PartialEq)]
-pub struct PostgresSource {
-    pub(crate) url: Secret,
-    pub(crate) selection: Selection,
-    pub(crate) allows_row_security: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Selection {
-    Table(String),
-    Query(String),
-}
+pub struct PostgresSource(tablegate_postgres::Source);
 
 impl PostgresSource {
     /// A table or view, named as in SQL: `orders`, `public.orders` or `"Sales"."Order lines"`.
     pub fn table(url: impl Into<String>, name: impl Into<String>) -> Self {
-        Self {
-            url: Secret(url.into()),
-            selection: Selection::Table(name.into()),
-            allows_row_security: false,
-        }
+        Self(tablegate_postgres::Source::table(url, name))
     }
 
     /// The result of one statement, which runs in a read-only transaction.
     pub fn query(url: impl Into<String>, sql: impl Into<String>) -> Self {
-        Self {
-            url: Secret(url.into()),
-            selection: Selection::Query(sql.into()),
-            allows_row_security: false,
-        }
+        Self(tablegate_postgres::Source::query(url, sql))
     }
 
     /// Says that the rows which row-level security hides from the role are meant to be left out.
     /// Without this, a source that a policy applies to gives the warning `unchecked`.
     #[must_use]
     pub fn allow_row_security(self, allow: bool) -> Self {
-        Self { allows_row_security: allow, ..self }
+        Self(self.0.allow_row_security(allow))
     }
 }
 
 /// A Delta table in a local folder.
 #[derive(Debug, Clone, PartialEq)]
-pub struct DeltaSource {
-    pub(crate) path: String,
-}
+pub struct DeltaSource(tablegate_delta::Source);
 
 impl DeltaSource {
     /// The table whose `_delta_log` is in this folder.
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into() }
+        Self(tablegate_delta::Source::new(path))
     }
 }
 
-/// Where in another system a table is read from. It displays with no secret.
+/// A Postgres table to write to.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum SystemSource {
-    /// Needs the cargo feature `postgres`.
-    Postgres(PostgresSource),
-    /// Needs the cargo feature `delta`.
-    Delta(DeltaSource),
+pub struct PostgresSink(tablegate_postgres::Sink);
+
+impl PostgresSink {
+    /// Replaces the rows of a table, named as in SQL, and creates it if need be.
+    pub fn new(url: impl Into<String>, table: impl Into<String>) -> Self {
+        Self(tablegate_postgres::Sink::new(url, table))
+    }
+
+    /// Adds only the rows that the table has not been sent.
+    #[must_use]
+    pub fn append(self) -> Self {
+        Self(self.0.append())
+    }
+}
+
+/// A Delta table to write to.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeltaSink(tablegate_delta::Sink);
+
+impl DeltaSink {
+    /// Replaces the rows of the table in a local folder, and creates it if need be.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self(tablegate_delta::Sink::new(path))
+    }
+
+    /// Adds only the rows that the table has not been sent.
+    #[must_use]
+    pub fn append(self) -> Self {
+        Self(self.0.append())
+    }
+}
+
+/// Defines the choice between Postgres and Delta, for sources or for sinks.
+macro_rules! either_system {
+    ($(#[$doc:meta])* $name:ident($postgres:ty, $delta:ty): $connector:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq)]
+        #[non_exhaustive]
+        pub enum $name {
+            /// Needs the cargo feature `postgres`.
+            Postgres($postgres),
+            /// Needs the cargo feature `delta`.
+            Delta($delta),
+        }
+
+        impl $name {
+            /// The connector that does its work.
+            pub fn connector(&self) -> Arc<dyn $connector> {
+                match self {
+                    Self::Postgres(settings) => Arc::new(settings.0.clone()),
+                    Self::Delta(settings) => Arc::new(settings.0.clone()),
+                }
+            }
+
+            /// Checks the settings, and that this build can use them. It does not connect.
+            pub fn validate(&self) -> Result<()> {
+                self.connector().validate()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(&self.connector(), f)
+            }
+        }
+
+        impl From<$postgres> for $name {
+            fn from(settings: $postgres) -> Self {
+                Self::Postgres(settings)
+            }
+        }
+
+        impl From<$delta> for $name {
+            fn from(settings: $delta) -> Self {
+                Self::Delta(settings)
+            }
+        }
+    };
+}
+either_system! {
+    /// Where in another system a table is read from. It displays with no secret.
+    SystemSource(PostgresSource, DeltaSource): SourceConnector
+}
+either_system! {
+    /// Where in another system a table is written to. It displays with no secret.
+    SystemSink(PostgresSink, DeltaSink): SinkConnector
 }
 
 impl SystemSource {
-    /// Checks the settings, and that this build can use them. It does not connect.
-    pub fn validate(&self) -> Result<()> {
-        match self {
-            #[cfg(feature = "postgres")]
-            Self::Postgres(source) => source.validate(),
-            #[cfg(feature = "delta")]
-            Self::Delta(source) => crate::delta::validate(&source.path),
-            #[allow(unreachable_patterns)]
-            _ => Err(lacking(matches!(self, Self::Postgres(_)))),
-        }
-    }
-
     /// Finds the table's schema. Paths are relative to `base`.
     ///
     /// Wrong settings are of kind [`Project`](tablegate_core::ErrorKind::Project), and the rest
     /// [`Input`](tablegate_core::ErrorKind::Input).
     pub fn open(&self, base: &Path) -> Result<SystemTable> {
-        self.open_in(base, None)
-    }
-
-    /// As [`open`](Self::open). The tables of one Postgres database that are opened with the same
-    /// `snapshots` are all read as they were when the first of them was read.
-    pub fn open_in(&self, base: &Path, snapshots: Option<&Snapshots>) -> Result<SystemTable> {
-        let opened: Result<SystemTable> = match self {
-            #[cfg(feature = "postgres")]
-            Self::Postgres(source) => source.open(base, snapshots.cloned()),
-            #[cfg(feature = "delta")]
-            Self::Delta(source) => source.open(base),
-            #[allow(unreachable_patterns)]
-            _ => Err(lacking(matches!(self, Self::Postgres(_)))),
-        };
-        let reading = format!("cannot read {self}");
-        let SystemTable { schema, warnings, read } =
-            opened.map_err(|error| error.context(&reading))?;
-        let read = move || -> Result<Batches> {
-            let reading = reading.clone();
-            let placed = move |error: Error| error.context(&reading);
-            Ok(Box::new(read().map_err(&placed)?.map(move |batch| batch.map_err(&placed))))
-        };
-        Ok(SystemTable { schema, warnings, read: Arc::new(read) })
+        OpenedSource::open(&*self.connector(), &SourceContext::new(base)).map(SystemTable)
     }
 }
 
-/// The moments at which a run reads its Postgres databases. It keeps a transaction open in each
-/// until it and the tables that were opened with it are dropped.
-#[derive(Clone, Default)]
-pub struct Snapshots {
-    #[cfg(feature = "postgres")]
-    pub(crate) exported: Arc<crate::postgres::Exported>,
-    _private: (),
-}
-
-/// An opened table of another system.
+/// An opened table of Postgres or Delta Lake.
 #[derive(Clone)]
-pub struct SystemTable {
-    pub(crate) schema: SchemaRef,
-    pub(crate) warnings: Vec<Warning>,
-    pub(crate) read: Arc<dyn Fn() -> Result<Batches> + Send + Sync>,
-}
+pub struct SystemTable(OpenedSource);
 
 impl SystemTable {
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    /// The reasons why the rows that are read may not be all that the table has.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
+        self.0.schema()
     }
 
     /// Streams the rows of one snapshot. This and the iterator block, so async code calls them
     /// from `spawn_blocking`.
     pub fn read(&self) -> Result<Batches> {
-        (self.read)()
+        let (table, columns) = (self.0.clone(), Vec::from_iter(0..self.schema().fields().len()));
+        let first = table.read(0, &columns)?;
+        let rest = (1..table.partitions()).flat_map(move |partition| {
+            table.read(partition, &columns).unwrap_or_else(|it| Box::new([Err(it)].into_iter()))
+        });
+        Ok(Box::new(first.chain(rest)))
     }
 }
 
 impl fmt::Debug for SystemTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SystemTable").field("schema", &self.schema).finish_non_exhaustive()
+        f.debug_struct("SystemTable").field("schema", &self.schema()).finish_non_exhaustive()
     }
 }
 
-fn lacking(is_postgres: bool) -> Error {
-    let feature = if is_postgres { "postgres" } else { "delta" };
-    Error::project(format!("this build lacks the cargo feature `{feature}`"))
-        .with_help(format!("build with `--features {feature}`"))
+/// How far a table has grown. Within one epoch it gains rows only at its end.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Position {
+    epoch: String,
+    rows: u64,
 }
 
-impl fmt::Display for SystemSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Postgres(source) => match &source.selection {
-                Selection::Table(name) => write!(f, "the Postgres table {name}"),
-                Selection::Query(_) => f.write_str("a Postgres query"),
-            },
-            Self::Delta(source) => write!(f, "the Delta table {}", source.path),
-        }
+impl Position {
+    /// The end of the first `rows` rows of an epoch.
+    pub fn new(epoch: String, rows: u64) -> Self {
+        Self { epoch, rows }
     }
 }
 
-impl From<PostgresSource> for SystemSource {
-    fn from(source: PostgresSource) -> Self {
-        Self::Postgres(source)
-    }
-}
-
-impl From<DeltaSource> for SystemSource {
-    fn from(source: DeltaSource) -> Self {
-        Self::Delta(source)
+impl SystemSink {
+    /// Brings the destination up to `target` in one transaction of its own. `rows_from(n)` gives
+    /// the table's rows from offset `n` to the target.
+    ///
+    /// Every error but an interruption is of kind [`Delivery`](tablegate_core::ErrorKind::Delivery).
+    pub fn deliver(
+        &self,
+        base: &Path,
+        subscriber: &str,
+        schema: SchemaRef,
+        target: &Position,
+        rows_from: &dyn Fn(u64) -> Result<Batches>,
+    ) -> Result<()> {
+        let target = api::Position::new(subscriber, &target.epoch, target.rows);
+        DeliveryRequest::new(base, schema, target, rows_from).send_to(&*self.connector())
     }
 }

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::DataType;
 use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
+pub(crate) use tablegate_connector_api::convert::logical;
 use tablegate_core::{Error, Result};
 
 pub(crate) const UTC: &str = "UTC";
@@ -86,16 +87,5 @@ pub(crate) fn type_name(data_type: &DataType) -> String {
             format!("{}({digits})", if zone.is_some() { "TIMESTAMP" } else { "DATETIME" })
         }
         (other, None) => other.to_string(),
-    }
-}
-
-/// The type apart from its layout.
-pub(crate) fn logical(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => logical(values),
-        DataType::RunEndEncoded(_, values) => logical(values.data_type()),
-        DataType::LargeUtf8 | DataType::Utf8View => DataType::Utf8,
-        DataType::LargeBinary | DataType::BinaryView => DataType::Binary,
-        other => other.clone(),
     }
 }

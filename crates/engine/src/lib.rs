@@ -32,7 +32,7 @@ pub use plan::{
     Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict,
 };
 pub use project::{
-    Batching, Column, Extractor, Feature, Featureset, FunctionError, Inputs, Module,
+    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Module,
     OnSchemaChange, Outputs, Polled, Project, Publisher, Sink, Source, StreamPublisher, Subscriber,
     Table, Transformer,
 };

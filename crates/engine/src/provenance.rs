@@ -6,7 +6,7 @@
 //!
 //! The entries `writers/TABLE` are part of the store's format: see `docs/store.md`.
 
-use tablegate_connectors::{HeldPosition, Position};
+use tablegate_connector_api::{HeldPosition, Position};
 use tablegate_core::Result;
 use tablegate_store::{Snapshot, Store, Transaction};
 
@@ -68,8 +68,14 @@ fn writer(run: &str, table: &str) -> String {
 }
 
 /// The end of a table's `rows` in a version. `run` is the run that delivers them.
-pub(crate) fn position(snapshot: &Snapshot, table: &str, rows: u64, run: &str) -> Result<Position> {
-    let position = Position::new(epoch(snapshot, table, run)?, rows);
+pub(crate) fn position(
+    subscriber: &str,
+    snapshot: &Snapshot,
+    table: &str,
+    rows: u64,
+    run: &str,
+) -> Result<Position> {
+    let position = Position::new(subscriber, epoch(snapshot, table, run)?, rows);
     let last =
         writers(snapshot, table)?.first().filter(|_| snapshot.table(table).is_some()).cloned();
     Ok(last.into_iter().fold(position, |position, run| position.written_by(writer(&run, table))))

@@ -6,19 +6,27 @@ use schemars::transform::{RemoveRefSiblings, Transform, transform_subschemas};
 use schemars::{Schema, json_schema};
 use serde_json::{Map, Value, json};
 
-use crate::project::keys;
+use crate::project::{Connectors, keys};
 
 /// The JSON Schema (draft 7) of a project file and of the files that it includes, for editors.
 ///
 /// It checks keys and shapes. [`Project::load`](crate::Project::load) and validation check the rest.
 pub fn project_schema() -> String {
+    with_connectors(&Connectors::default())
+}
+
+pub(crate) fn with_connectors(connectors: &Connectors) -> String {
     let mut generator = SchemaSettings::draft07().into_generator();
     let mut root = json_schema!({
         "$schema": generator.settings().meta_schema,
         "title": "Tablegate project",
     });
     root.ensure_object().append(keys::map(&mut generator, keys::FILE).ensure_object());
-    let definitions = generator.take_definitions(false);
+    let shared = keys::map(&mut generator, keys::ANY_SUBSCRIBER);
+    let sources = connectors.sources.schema(&mut generator, None);
+    let sinks = connectors.sinks.schema(&mut generator, shared.get("properties"));
+    let mut definitions = generator.take_definitions(false);
+    definitions.extend([(keys::SOURCE_KINDS.into(), sources), (keys::SINK_KINDS.into(), sinks)]);
     root.insert("definitions".into(), definitions.clone().into());
     AsYaml(definitions).transform(&mut root);
     RemoveRefSiblings::default().transform(&mut root);

@@ -83,6 +83,7 @@
 //! | Judge Arrow columns, or write a classifier | [`tablegate-classifiers`](classifiers) | no |
 //! | Gate batches in memory, or commit a stream of them | [`tablegate-operators`](operators) | no |
 //! | Keep owners, tags and lineage of your own objects | [`tablegate-metaflags`](metaflags) | no |
+//! | Write a source or a sink, for [`Connectors`] | [`tablegate-connector-api`](connector) | no |
 //! | Check tables in your own `SessionContext` | [`tablegate-expectations`](expectations) | yes |
 //!
 //! [`arrow`] and [`datafusion`] are re-exported, so that versions agree.
@@ -102,9 +103,9 @@ pub use chrono_tz::Tz as TimeZone;
 pub use tablegate_cluster as cluster;
 pub use {arrow, chrono, datafusion};
 pub use {
-    tablegate_classifiers as classifiers, tablegate_expectations as expectations,
-    tablegate_metaflags as metaflags, tablegate_operators as operators, tablegate_report as report,
-    tablegate_store as store,
+    tablegate_classifiers as classifiers, tablegate_connector_api as connector,
+    tablegate_expectations as expectations, tablegate_metaflags as metaflags,
+    tablegate_operators as operators, tablegate_report as report, tablegate_store as store,
 };
 
 pub use tablegate_classifiers::{

@@ -1,7 +1,7 @@
 //! What every appending sink must do.
 
 use arrow::array::{Int64Array, RecordBatch};
-use tablegate_core::ErrorKind;
+use tablegate_core::{Error, ErrorKind};
 
 use super::*;
 

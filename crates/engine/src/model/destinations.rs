@@ -63,7 +63,9 @@ fn address(outlet: &Outlet<'_>) -> Option<Address> {
         Destination::File(sink) => {
             sink.validate().ok().map(|()| Address::of_path(sink.path(), outlet.folder))
         }
-        Destination::System(sink) => Some(Address::of_sink(sink, outlet.folder)),
+        Destination::System(sink) => {
+            Address::of_location(sink.location(outlet.folder)?, outlet.folder)
+        }
         Destination::Function(_) => None,
     }
 }
@@ -76,7 +78,7 @@ fn file_sources<'m>(model: &'m Model<'_>) -> impl Iterator<Item = (&'m String, A
     })
 }
 
-/// The Postgres and Delta tables that the subscriber's rows come from. Reading a destination back
+/// The other systems' tables that the subscriber's rows come from. Reading a destination back
 /// as an `external` table is deliberate, so that counts only if the table itself is what is sent.
 fn system_sources<'m>(
     model: &'m Model<'_>,
@@ -94,7 +96,8 @@ fn system_sources<'m>(
     upstream.into_iter().filter_map(move |at| {
         let step = &model.steps[at];
         let Some(Work::System { source, external }) = step.work else { return None };
-        let address = Address::of_source(source, &model.project.modules[step.module].folder)?;
+        let folder = &model.project.modules[step.module].folder;
+        let address = Address::of_location(source.location(folder)?, folder)?;
         (!external || sent.contains(&at)).then(|| (&step.outputs[0], address))
     })
 }

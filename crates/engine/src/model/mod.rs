@@ -15,7 +15,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use tablegate_connectors::{FileSource, SystemSource};
+use tablegate_connector_api::SourceConnector;
+use tablegate_connectors::FileSource;
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result, Threshold};
 use tablegate_metaflags::{Flags, Kind};
@@ -56,7 +57,7 @@ pub(crate) struct Step<'a> {
 
 pub(crate) enum Work<'a> {
     Files { source: &'a FileSource, external: bool, watched: bool },
-    System { source: &'a SystemSource, external: bool },
+    System { source: &'a dyn SourceConnector, external: bool },
     Publisher(&'a SharedPublisher),
     Query(Box<Query>),
     Features { key: &'a str, extractors: Vec<(&'a Extractor, Query)> },

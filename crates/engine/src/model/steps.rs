@@ -24,7 +24,7 @@ impl<'a> Builder<'a> {
                 Origin::Elsewhere => continue,
                 Origin::Source(Input::System(source)) | Origin::External(Input::System(source)) => {
                     self.keep(&table.spot, source.validate())
-                        .map(|()| Work::System { source, external })
+                        .map(|()| Work::System { source: &**source, external })
                 }
                 Origin::Source(Input::Files(source))
                 | Origin::External(Input::Files(source))

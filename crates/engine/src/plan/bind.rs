@@ -171,7 +171,7 @@ impl Context<'_> {
             {
                 errors.push(tombstone.refusal(&format!("the column `{table}.{name}`")));
             }
-            if let (Rows::Batches(_), Some(declared)) =
+            if let (Rows::Batches(_) | Rows::Connector(_), Some(declared)) =
                 (&made.rows, entry.and_then(|it| it.data_type.as_ref()))
                 && declared != field.data_type()
             {

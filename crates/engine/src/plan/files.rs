@@ -3,7 +3,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use tablegate_connectors::{FileSource, FileTable, Snapshots};
+use tablegate_connector_api::RunState;
+use tablegate_connectors::{FileSource, FileTable};
 use tablegate_core::{Error, Result};
 
 use super::intake::Opener;
@@ -20,7 +21,8 @@ pub(crate) struct Files {
     intakes: HashMap<String, Intake>,
     /// The rows that the run takes from each stream publisher.
     pub(crate) polled: HashMap<String, PolledRows>,
-    pub(super) snapshots: Snapshots,
+    /// What the run's connectors share.
+    pub(super) shared: RunState,
 }
 
 impl Files {
@@ -30,7 +32,7 @@ impl Files {
             tables: HashMap::new(),
             intakes: HashMap::new(),
             polled: HashMap::new(),
-            snapshots: Snapshots::default(),
+            shared: RunState::default(),
         }
     }
 

@@ -1,12 +1,14 @@
 //! What a step makes: rows that are not read yet, their schema and their lineage.
 
+use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
 
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, cast};
 use datafusion::prelude::DataFrame;
-use tablegate_connectors::{FileTable, SystemSource};
+use tablegate_connector_api::{OpenedSource, SourceConnector, SourceContext};
+use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Error, Result, Warning};
 use tablegate_store::stored_schema;
@@ -16,7 +18,7 @@ use crate::catalog::ExtractorRecord;
 use crate::lineage::{Source, trace};
 use crate::model::{Step, Work, uses_deleted};
 use crate::project::{Function, Inputs, Produced};
-use crate::sql::{Batches, Query, Session, declared_as, or_error, planning_error};
+use crate::sql::{Batches, Query, Session, declared_as, planning_error};
 
 pub(super) const DESCRIPTION: &str = "description";
 
@@ -25,6 +27,7 @@ pub(crate) enum Rows {
     Frame(Box<DataFrame>),
     Features(Features),
     Batches(Batches),
+    Connector(OpenedSource),
 }
 
 impl Rows {
@@ -33,7 +36,7 @@ impl Rows {
         match self {
             Self::Files(files) => files.is_portable(),
             Self::Frame(_) | Self::Features(_) => true,
-            Self::Batches(_) => false,
+            Self::Batches(_) | Self::Connector(_) => false,
         }
     }
 }
@@ -89,19 +92,19 @@ impl Context<'_> {
                 own(opened.schema(), Rows::Files(opened))
             }
             Work::System { source, .. } => {
-                let is_in_postgres = |at: &usize| {
-                    let work = &self.model.steps[*at].work;
-                    matches!(work, Some(Work::System { source: SystemSource::Postgres(_), .. }))
+                let type_of = |it: &dyn SourceConnector| <dyn Any>::type_id(it);
+                let is_alike = |at: &usize| {
+                    matches!(self.model.steps[*at].work, Some(Work::System { source: other, .. })
+                        if type_of(other) == type_of(*source))
                 };
-                // Sharing a snapshot takes one more connection, which a lone table does not need.
-                let is_shared = self.scope.steps().filter(is_in_postgres).count() > 1;
-                let opened = source.open_in(folder, is_shared.then_some(&files.snapshots));
-                let opened = opened.map_err(|error| spot().locate(error))?;
-                let warnings =
-                    opened.warnings().iter().map(|it| it.clone().on_table(table)).collect();
-                let (schema, read) =
-                    (stored_schema(&opened.schema()), std::iter::once_with(move || opened.read()));
-                Made { warnings, ..own(schema, Rows::Batches(Box::new(read.flat_map(or_error)))) }
+                let mut context = SourceContext::new(folder);
+                if self.scope.steps().filter(is_alike).count() > 1 {
+                    context = context.with_state(&files.shared);
+                }
+                let opened =
+                    OpenedSource::open(*source, &context).map_err(|error| spot().locate(error))?;
+                let warnings = opened.warnings().into_iter().map(|it| it.on_table(table)).collect();
+                Made { warnings, ..own(stored_schema(&opened.schema()), Rows::Connector(opened)) }
             }
             Work::Publisher(publisher) => {
                 let schema = stored_schema(&publisher.schema());

@@ -11,15 +11,16 @@ use tablegate_metaflags::Flags;
 
 use super::keys::{self, Keys, names};
 use super::{
-    Column, Extractor, Module, Origin, Project, Subscriber, Table, matching_files, read_text,
+    Column, Connectors, Extractor, Module, Origin, Project, Subscriber, Table, matching_files,
+    read_text,
 };
 use crate::yaml::{self, Node, Reader, Spot};
 
 pub(super) type Entry = (Arc<Node>, Arc<Node>);
 
 /// All that could be read of a project, and what is wrong with the rest.
-pub(super) fn read(path: &Path) -> Result<(Project, Vec<Error>)> {
-    let file = File(Reader::default());
+pub(super) fn read(path: &Path, connectors: &Connectors) -> Result<(Project, Vec<Error>)> {
+    let file = File(Reader::default(), connectors.clone());
     let root = file.open(path)?;
     let mut project = Project::from(file.module(path, &root));
     file.settings(&root, &mut project);
@@ -49,7 +50,7 @@ fn name_of(key: &Node) -> String {
     key.text().unwrap_or_default().to_owned()
 }
 
-pub(super) struct File(pub(super) Reader);
+pub(super) struct File(pub(super) Reader, pub(super) Connectors);
 
 impl File {
     fn open(&self, path: &Path) -> Result<Arc<Node>> {
@@ -211,9 +212,15 @@ impl File {
     }
 
     fn subscriber(&self, entry @ (name, node): &Entry) -> Option<Subscriber> {
-        let flags = self.flags(node, keys::SUBSCRIBER);
+        // With a `kind`, it is the connector that knows the other keys.
+        let (has_kind, shared) = (node.get("kind").is_some(), names(keys::ANY_SUBSCRIBER));
+        let own = node.with_keys(|key| shared.contains(&key));
+        let flags = self.flags(if has_kind { &own } else { node }, keys::SUBSCRIBER);
         let (table, sink) = match flags.deleted {
             true => (Some(String::new()), Some(FileSink::new("").into())),
+            false if has_kind => {
+                (self.required(entry, "table"), self.1.sinks.read(&self.0, node, &shared))
+            }
             false => (self.required(entry, "table"), self.sink(entry)),
         };
         Some(Subscriber {

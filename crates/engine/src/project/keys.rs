@@ -11,7 +11,7 @@ use tablegate_operators::Operator;
 use tablegate_report::Alerts;
 
 use super::OnSchemaChange;
-use super::origin::{Batch, Postgres};
+use super::origin::Batch;
 
 /// A key's name, the schema of its value, and what an editor says of it.
 pub(crate) struct Key(&'static str, fn(&mut SchemaGenerator) -> Schema, &'static str);
@@ -47,7 +47,20 @@ fn source(generator: &mut SchemaGenerator) -> Schema {
     let mut delta = map(generator, DELTA);
     delta.insert("required".into(), names(DELTA).into());
     let files = generator.subschema_for::<FileSource>();
-    json_schema!({"anyOf": [files, generator.subschema_for::<Postgres>(), delta]})
+    let postgres = generator.subschema_for::<tablegate_postgres::Source>();
+    json_schema!({"anyOf": [files, postgres, delta, defined(SOURCE_KINDS)]})
+}
+
+fn subscriber(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [map(generator, SUBSCRIBER), defined(SINK_KINDS)]})
+}
+
+/// The names of the definitions that list the registered connectors.
+pub(crate) const SOURCE_KINDS: &str = "SourceKinds";
+pub(crate) const SINK_KINDS: &str = "SinkKinds";
+
+fn defined(name: &str) -> Schema {
+    Schema::new_ref(format!("#/definitions/{name}"))
 }
 
 fn delta(_: &mut SchemaGenerator) -> Schema {
@@ -61,7 +74,7 @@ const MODULE: &[Key] = &[
     Key("include", of::<Vec<String>>, "Paths or globs of further files, each with its `owner`."),
     Key("tables", |it| by_name(map(it, TABLE)), "Tables and their checks, by name."),
     Key("featuresets", |it| by_name(map(it, FEATURESET)), "Tables of features for one key."),
-    Key("subscribers", |it| by_name(map(it, SUBSCRIBER)), "Where tables go after a commit."),
+    Key("subscribers", |it| by_name(subscriber(it)), "Where tables go after a commit."),
     Key("expectation_files", of::<Vec<String>>, "Paths or globs of BigQuery CALL scripts."),
     Key("datasets", |it| by_name(of::<String>(it)), "A folder for each dataset of a script."),
 ];
@@ -95,9 +108,9 @@ const CHECKS: &[Key] = &[
 
 /// A table has at most one of these.
 pub(super) const ORIGINS: &[Key] = &[
-    Key("source", source, "Files, Postgres or Delta, copied into the store."),
+    Key("source", source, "Files or a table of another system, copied into the store."),
     Key("stream", of::<FileSource>, "A watched folder, whose files are appended."),
-    Key("external", source, "Files, Postgres or Delta, read and checked in place."),
+    Key("external", source, "Files or a table of another system, read and checked in place."),
     Key("sql", of::<String>, "One query, in DataFusion's dialect, over the project's tables."),
 ];
 
@@ -141,9 +154,15 @@ pub(super) const FEATURE: Keys =
 pub(super) const EXTRACTOR: Keys =
     &[&[Key("sql", of::<String>, "A query that gives the key and some features.")], FLAGS];
 
+const SENT: Key = Key("table", of::<String>, "The table to send.");
+
+/// The keys that a subscriber has beside its `kind` and its connector's settings.
+pub(crate) const ANY_SUBSCRIBER: Keys = &[&[SENT], FLAGS];
+
+/// The keys of a subscriber that has no `kind`.
 pub(super) const SUBSCRIBER: Keys = &[
     &[
-        Key("table", of::<String>, "The table to send."),
+        SENT,
         Key("path", of::<String>, "The file to replace, or the folder of a Delta table."),
         Key(
             "format",

@@ -1,5 +1,6 @@
 //! A project as its author states it, in a file or in Rust. Nothing here is validated yet.
 
+mod connectors;
 mod featureset;
 mod file;
 mod function;
@@ -17,6 +18,7 @@ use tablegate_classifiers::Registry;
 use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
 use tablegate_report::Alerts;
 
+pub use connectors::Connectors;
 pub use featureset::{Extractor, Feature, Featureset};
 pub(crate) use function::{Function, Produced};
 pub use function::{FunctionError, Inputs, Outputs, Publisher, Transformer};
@@ -98,7 +100,12 @@ impl Project {
     /// A file that reads well may still be a wrong project: more can be added to it in Rust, so
     /// that is left to [`validate`](Self::validate) and [`run`](Self::run).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (project, errors) = file::read(path.as_ref())?;
+        Self::load_with(path, &Connectors::default())
+    }
+
+    /// As [`load`](Self::load), for files that name connectors of your own with `kind`.
+    pub fn load_with(path: impl AsRef<Path>, connectors: &Connectors) -> Result<Self> {
+        let (project, errors) = file::read(path.as_ref(), connectors)?;
         if errors.is_empty() {
             return Ok(project);
         }

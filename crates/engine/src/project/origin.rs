@@ -6,29 +6,13 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tablegate_connectors::{
-    DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink, PostgresSource,
-};
+use tablegate_connectors::{DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink};
 use tablegate_core::{Error, Mode};
 
 use super::file::{Entry, File};
 use super::keys::{DELTA, ORIGINS, names};
 use super::{Batching, Origin, Sink, Source, Table};
 use crate::yaml::{Node, Spot};
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Postgres {
-    /// A Postgres URL. `${VAR}` reads the environment.
-    url: String,
-    /// A table or a view, named as in SQL.
-    table: Option<String>,
-    /// One statement, in place of `table`.
-    query: Option<String>,
-    /// The rows that row-level security hides from the role are meant to be left out.
-    #[serde(default)]
-    allow_row_security: bool,
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,7 +69,11 @@ impl File {
         duration("quiet_seconds", batch.quiet_seconds).into_iter().fold(batching, Batching::quiet)
     }
 
+    /// With no `kind`, `format: delta` means Delta, a `url` means Postgres, and the rest is files.
     fn source(&self, node: &Arc<Node>) -> Option<Source> {
+        if node.get("kind").is_some() {
+            return self.1.sources.read(&self.0, node, &[]);
+        }
         if is_delta(node) {
             self.0.fields(node, &names(DELTA));
             let path: String =
@@ -95,23 +83,10 @@ impl File {
         if ["url", "table", "query"].iter().all(|key| node.get(key).is_none()) {
             return self.0.read::<FileSource>(node).map(Into::into);
         }
-        match self.0.read(node)? {
-            Postgres { url, table: Some(table), query: None, allow_row_security } => Some(
-                PostgresSource::table(url, table).allow_row_security(allow_row_security).into(),
-            ),
-            Postgres { url, table: None, query: Some(query), allow_row_security } => Some(
-                PostgresSource::query(url, query).allow_row_security(allow_row_security).into(),
-            ),
-            _ => {
-                self.refuse(
-                    &Spot::of(node),
-                    Error::project("a database source takes either `table` or `query`"),
-                );
-                None
-            }
-        }
+        self.0.read::<tablegate_postgres::Source>(node).map(Source::connector)
     }
 
+    /// The destination of a subscriber that has no `kind`.
     pub(super) fn sink(&self, entry @ (name, node): &Entry) -> Option<Sink> {
         let (spot, appends) =
             (Spot::entry(name, node), self.0.get(node, "mode") == Some(Mode::Append));

@@ -1,47 +1,70 @@
 use std::fmt;
 use std::num::NonZeroU64;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
+use tablegate_connector_api::{SinkConnector, SourceConnector};
 use tablegate_connectors::{
-    DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink, PostgresSource, SystemSource,
+    DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink, PostgresSource, SystemSink,
+    SystemSource,
 };
 
-use super::FunctionError;
+use super::{Destination, FunctionError};
 
-/// Where a table's rows come from: a [`FileSource`], a [`PostgresSource`] or a [`DeltaSource`].
+/// Where a table's rows come from: a [`FileSource`], a [`PostgresSource`], a [`DeltaSource`] or any
+/// other [connector](Self::connector).
 #[derive(Debug, Clone)]
 pub struct Source(pub(crate) Input);
 
 #[derive(Debug, Clone)]
 pub(crate) enum Input {
     Files(Box<FileSource>),
-    System(SystemSource),
+    System(Arc<dyn SourceConnector>),
 }
 
-/// Where a subscriber sends a table: a [`FileSink`], a [`PostgresSink`] or a [`DeltaSink`].
+impl Source {
+    /// The table that a connector reads.
+    pub fn connector(connector: impl SourceConnector) -> Self {
+        Self(Input::System(Arc::new(connector)))
+    }
+}
+
+// It only carries its connector, so a panic cannot leave it half changed.
+impl UnwindSafe for Source {}
+impl RefUnwindSafe for Source {}
+
+/// Where a subscriber sends a table: a [`FileSink`], a [`PostgresSink`], a [`DeltaSink`] or any
+/// other [connector](Self::connector).
 #[derive(Debug, Clone)]
-pub struct Sink(pub(crate) super::Destination);
+pub struct Sink(pub(crate) Destination);
+
+impl Sink {
+    /// The destination that a connector writes.
+    pub fn connector(connector: impl SinkConnector) -> Self {
+        Self(Destination::System(Arc::new(connector)))
+    }
+}
 
 macro_rules! conversions {
-    ($($from:ty => $to:ident($variant:path),)*) => {$(
+    ($($settings:ident: $from:ty => $to:ident($inner:expr),)*) => {$(
         impl From<$from> for $to {
-            fn from(settings: $from) -> Self {
-                Self($variant(settings.into()))
+            fn from($settings: $from) -> Self {
+                Self($inner)
             }
         }
     )*};
 }
 conversions! {
-    FileSource => Source(Input::Files),
-    PostgresSource => Source(Input::System),
-    DeltaSource => Source(Input::System),
-    FileSink => Sink(super::Destination::File),
-    PostgresSink => Sink(super::Destination::System),
-    DeltaSink => Sink(super::Destination::System),
+    source: FileSource => Source(Input::Files(source.into())),
+    source: PostgresSource => Source(Input::System(SystemSource::from(source).connector())),
+    source: DeltaSource => Source(Input::System(SystemSource::from(source).connector())),
+    sink: FileSink => Sink(Destination::File(sink)),
+    sink: PostgresSink => Sink(Destination::System(SystemSink::from(sink).connector())),
+    sink: DeltaSink => Sink(Destination::System(SystemSink::from(sink).connector())),
 }
 
 /// Brings a table in batch after batch, from something that can go back to a position, such as a log.

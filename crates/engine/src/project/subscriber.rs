@@ -1,7 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tablegate_connectors::{FileSink, SystemSink};
+use tablegate_connector_api::SinkConnector;
+use tablegate_connectors::FileSink;
 use tablegate_metaflags::Flags;
 
 use super::function::names;
@@ -23,7 +24,7 @@ pub struct Subscriber {
 #[derive(Clone)]
 pub(crate) enum Destination {
     File(FileSink),
-    System(SystemSink),
+    System(Arc<dyn SinkConnector>),
     Function(Arc<Body>),
 }
 
@@ -38,7 +39,7 @@ impl fmt::Debug for Destination {
 }
 
 impl Subscriber {
-    /// Sends a table to a file, to Postgres or to Delta Lake.
+    /// Sends a table to a file or to another system.
     pub fn to(name: impl Into<String>, table: impl Into<String>, sink: impl Into<Sink>) -> Self {
         Self::with(name.into(), vec![table.into()], sink.into().0)
     }

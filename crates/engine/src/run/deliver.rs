@@ -1,6 +1,7 @@
 //! Subscribers, after the commit.
 
-use tablegate_connectors::{Address, HeldPosition, Resume};
+use tablegate_connector_api::{DeliveryRequest, HeldPosition, Resume};
+use tablegate_connectors::Address;
 use tablegate_core::{Code, Delivery, Error, ErrorKind, Report, Result};
 use tablegate_metaflags::Catalog;
 use tablegate_store::Snapshot;
@@ -59,7 +60,7 @@ impl Context<'_> {
         mut snapshot: Snapshot,
         session: &Session,
     ) -> Result<()> {
-        // Only its server can tell that a Postgres table has two spellings.
+        // Only its server can tell that a table has two spellings.
         check_unshared(&self.model, outlet, Address::is_alias_of)
             .map_err(|error| error.with_code(Code::ForeignDestination))?;
         let resends = self.options.resend.contains(&outlet.subscriber.name);
@@ -120,13 +121,17 @@ impl Context<'_> {
                     Some(table) => Content::of(&self.store, table).rows_from(start, self.options),
                     None => Ok(session.batches(name)?.1),
                 };
-                let position = provenance::position(snapshot, name, rows, self.stamp.id())?;
+                let subscriber = &outlet.subscriber.name;
+                let position =
+                    provenance::position(subscriber, snapshot, name, rows, self.stamp.id())?;
                 let is_own = |held: &HeldPosition| {
                     provenance::is_own(held, name, &self.store, [snapshot, &self.base])
                 };
                 let resume = if resends { Resume::Never } else { Resume::If(&is_own) };
-                let subscriber = &outlet.subscriber.name;
-                sink.deliver_with(outlet.folder, subscriber, schema, &position, &rows_from, resume)
+                DeliveryRequest::new(outlet.folder, schema, position, &rows_from)
+                    .with_version(snapshot.version())
+                    .with_resume(resume)
+                    .send_to(&**sink)
             }
         }
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::prelude::DataFrame;
+use tablegate_connector_api::OpenedSource;
 use tablegate_connectors::{FileTable, ScanOptions};
 use tablegate_core::{ErrorKind, Result};
 use tablegate_operators::{Manifest, Sink};
@@ -18,7 +19,7 @@ use crate::plan::{BoundGate, Projection, Rows};
 use crate::pool;
 use crate::relational::{Key, Marks};
 use crate::remote::{Cluster, Read};
-use crate::sql::Session;
+use crate::sql::{Session, or_error};
 use crate::{Options, Progress};
 
 /// The most partitions of one query that are read at once.
@@ -90,6 +91,7 @@ impl Gating<'_> {
             Rows::Files(files) => self.files(files, gate, input),
             Rows::Frame(frame) => self.frame(frame.as_ref().clone(), gate, input),
             Rows::Features(features) => self.frame(features.join()?, gate, input),
+            Rows::Connector(source) => self.connector(source, gate, input),
             Rows::Batches(batches) => {
                 let batches = input.apply(std::mem::replace(batches, Box::new(std::iter::empty())));
                 if self.cluster.is_none() {
@@ -99,6 +101,28 @@ impl Gating<'_> {
                 self.files(&staged, gate, &Projection::all(input.schema.clone()))
             }
         }
+    }
+
+    fn connector(
+        &self,
+        source: &OpenedSource,
+        gate: &BoundGate,
+        input: &Projection,
+    ) -> Result<Manifest> {
+        let (count, source, columns) = (source.partitions(), source.clone(), input.read());
+        let (read, input) = (move |at| or_error(source.read(at, &columns)), input.after_read());
+        // Executors have no connectors, so a cluster is sent a copy of the rows.
+        if self.cluster.is_some() || count <= 1 {
+            return self.rows(
+                &mut Rows::Batches(Box::new((0..count).flat_map(read))),
+                gate,
+                &input,
+            );
+        }
+        let manifests = pool::map(count, self.options.thread_count(), |at, abandoned| {
+            self.here(gate, input.apply(read(at)).map(|batch| abandoned.check().and(batch)))
+        });
+        merged(manifests?.into_iter().map(Ok))
     }
 
     fn files(&self, files: &FileTable, gate: &BoundGate, input: &Projection) -> Result<Manifest> {

@@ -71,7 +71,7 @@ impl Run<'_> {
 
     /// A database may change between two reads, so all that reads it reads one copy.
     fn register_external(&self, made: &mut Made, bound: &Bound) -> Result<()> {
-        if matches!(made.rows, Rows::Batches(_)) {
+        if matches!(made.rows, Rows::Batches(_) | Rows::Connector(_)) {
             made.rows =
                 Rows::Files(self.copy(&made.table, &mut made.rows, made.schema.clone())?.files);
         }

@@ -105,6 +105,13 @@ impl Node {
         self.entries().iter().find(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
     }
 
+    /// A map of those of its entries whose keys are `wanted`.
+    pub(crate) fn with_keys(&self, wanted: impl Fn(&str) -> bool) -> Arc<Self> {
+        let kept = self.entries().iter().filter(|(key, _)| wanted(key.text().unwrap_or_default()));
+        let (document, value) = (Arc::clone(&self.document), Value::Map(kept.cloned().collect()));
+        Arc::new(Self { document, value, ..*self })
+    }
+
     fn scalars<'a>(&'a self, found: &mut Vec<&'a Self>) {
         match &self.value {
             Value::Scalar { .. } => found.push(self),
