@@ -1,4 +1,4 @@
-//! Connectors from outside the workspace: the examples, and a source that misbehaves.
+//! Connectors from outside the workspace: the examples, a source that misbehaves and an alert channel.
 
 #[path = "../../examples/connectors/journal.rs"]
 mod journal;
@@ -6,8 +6,8 @@ mod journal;
 mod sequence;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use tablegate::arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -234,4 +234,38 @@ fn sources_of_one_connector_share_state_for_one_run_and_their_batches_are_checke
     }
     let error = wrong.run(&Options::default()).unwrap_err().to_string();
     assert!(error.contains("cannot read the probe: a batch has other columns"), "{error}");
+}
+
+/// Keeps the alerts that it is sent, or fails if it has nowhere to keep them.
+#[derive(Debug)]
+struct Inbox(Option<Arc<Mutex<Vec<String>>>>);
+
+impl AlertChannel for Inbox {
+    fn name(&self) -> &str {
+        "inbox"
+    }
+
+    fn send(&self, report: &Report, alert: &Alert) -> Result<()> {
+        let inbox = self.0.as_ref().ok_or_else(|| Error::input("it is full"))?;
+        inbox.lock().unwrap().push(report::message(report, alert).text);
+        Ok(())
+    }
+}
+
+#[test]
+fn an_added_channel_gets_the_alerts_of_a_run_though_another_fails() {
+    let sandbox = Sandbox::new("tables: {t: {sql: SELECT 1 AS n, expect: {null: {column: n}}}}");
+    let inbox = Arc::new(Mutex::new(Vec::new()));
+    let project = load(&sandbox)
+        .unwrap()
+        .alert_channel(Inbox(None))
+        .alert_channel(Inbox(Some(inbox.clone())));
+    assert_eq!(project.check(&Options::default()).unwrap().outcome, Outcome::Failed);
+    assert!(inbox.lock().unwrap().is_empty());
+
+    let report = project.run(&Options::default()).unwrap();
+    let deliveries = report.alerts[0].deliveries.iter().map(|it| (&*it.name, it.code));
+    assert_eq!(Vec::from_iter(deliveries), [("inbox", Some(Code::NotDelivered)), ("inbox", None)]);
+    let texts = inbox.lock().unwrap();
+    assert!(texts.len() == 1 && texts[0].contains("data@example.com owns"), "{texts:?}");
 }

@@ -24,8 +24,9 @@ macro_rules! with_client {
         #[cfg(feature = "client")]
         let result = $call;
         #[cfg(not(feature = "client"))]
-        let result = Err(tablegate_core::Error::project("this build lacks the cargo feature `postgres`")
-            .with_help("build with `--features postgres`"));
+        let result =
+            Err(tablegate_core::Error::project("this build lacks the cargo feature `postgres`")
+                .with_help("build with `--features postgres`"));
         result
     }};
 }

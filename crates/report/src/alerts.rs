@@ -3,7 +3,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Alert, Delivery, Error, Report, Result};
 
-use crate::{Smtp, Webhook};
+use crate::{AlertChannel, Smtp, Webhook, send_alert};
 
 /// Where alerts are sent: a project's `alerts:` key.
 ///
@@ -27,6 +27,28 @@ pub struct Alerts {
 pub(crate) enum Channel<'a> {
     Smtp(&'a Smtp),
     Webhook(&'a Webhook),
+}
+
+/// Mail or the webhook, with the time-out and the retries that they share.
+#[derive(Debug)]
+struct Configured<'a> {
+    channel: Channel<'a>,
+    alerts: &'a Alerts,
+    base: &'a Path,
+}
+
+impl AlertChannel for Configured<'_> {
+    fn name(&self) -> &str {
+        match self.channel {
+            Channel::Smtp(_) => "smtp",
+            Channel::Webhook(_) => "webhook",
+        }
+    }
+
+    fn send(&self, report: &Report, alert: &Alert) -> Result<()> {
+        self.alerts.validate()?;
+        self.alerts.deliver(self.channel, self.base, report, alert)
+    }
 }
 
 impl Default for Alerts {
@@ -85,18 +107,10 @@ impl Alerts {
     ///
     /// It blocks until each has succeeded or given up. A `ca_file` is relative to `base`.
     pub fn send(&self, base: &Path, report: &Report, alert: &Alert) -> Vec<Delivery> {
-        let smtp = self.smtp.as_ref().map(|smtp| ("smtp", Channel::Smtp(smtp)));
-        let webhook = self.webhook.as_ref().map(|webhook| ("webhook", Channel::Webhook(webhook)));
-        let deliver = |(name, channel): (&str, _)| {
-            let sent = self.validate().and_then(|()| self.deliver(channel, base, report, alert));
-            let mut delivery = Delivery::default();
-            delivery.name = name.to_owned();
-            delivery.delivered = sent.is_ok();
-            delivery.code = sent.is_err().then_some(tablegate_core::Code::NotDelivered);
-            delivery.error = sent.err().map(|error| error.to_string());
-            delivery
-        };
-        smtp.into_iter().chain(webhook).map(deliver).collect()
+        let channels =
+            self.smtp.iter().map(Channel::Smtp).chain(self.webhook.iter().map(Channel::Webhook));
+        let channels = channels.map(|channel| Configured { channel, alerts: self, base });
+        channels.map(|channel| send_alert(&channel, report, alert)).collect()
     }
 
     #[cfg(not(feature = "alerts"))]

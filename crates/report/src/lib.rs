@@ -2,6 +2,7 @@
 //!
 //! [`message`] words an [`Alert`](tablegate_core::Alert), and [`Alerts`] sends it by mail and to a
 //! webhook. Neither masks anything: the samples in an alert are masked before they get here.
+//! Implement [`AlertChannel`] to send alerts in another way.
 //!
 //! ```
 //! use tablegate_report::{Alerts, Smtp, Webhook};
@@ -14,6 +15,7 @@
 //! ```
 
 mod alerts;
+mod channel;
 #[cfg(feature = "alerts")]
 mod delivery;
 pub mod html;
@@ -24,6 +26,7 @@ mod smtp;
 mod webhook;
 
 pub use alerts::Alerts;
+pub use channel::{AlertChannel, send_alert};
 pub use junit::*;
 pub use message::{Message, message};
 pub use smtp::{Security, Smtp};

@@ -126,4 +126,4 @@ pub use tablegate_operators::{
     AllOk, AnyFailed, Bin, Criteria, DataQuality, Enrich, Fail, Filter, InBins, NotInBins,
     Operator, Per, QualityColumns, Select, Summary,
 };
-pub use tablegate_report::{Alerts, Security, Smtp, Webhook};
+pub use tablegate_report::{AlertChannel, Alerts, Security, Smtp, Webhook};

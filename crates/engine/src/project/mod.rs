@@ -12,11 +12,12 @@ mod subscriber;
 mod table;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use chrono_tz::Tz;
 use tablegate_classifiers::Registry;
 use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
-use tablegate_report::Alerts;
+use tablegate_report::{AlertChannel, Alerts};
 
 pub use connectors::Connectors;
 pub use featureset::{Extractor, Feature, Featureset};
@@ -86,6 +87,7 @@ pub struct Project {
     pub(crate) masked_tags: Vec<String>,
     pub(crate) fail_on: Vec<FailOn>,
     pub(crate) alerts: Option<Alerts>,
+    pub(crate) alert_channels: Vec<Arc<dyn AlertChannel>>,
     pub(crate) registry: Registry,
 }
 
@@ -150,6 +152,13 @@ impl Project {
         self
     }
 
+    /// Also sends each alert through a channel of your own, with or without [`alerts`](Self::alerts).
+    #[must_use]
+    pub fn alert_channel(mut self, channel: impl AlertChannel + 'static) -> Self {
+        self.alert_channels.push(Arc::new(channel));
+        self
+    }
+
     /// Provides your own classifiers.
     #[must_use]
     pub fn registry(mut self, registry: Registry) -> Self {
@@ -201,6 +210,7 @@ impl From<Module> for Project {
             masked_tags: vec!["PII".into()],
             fail_on: Vec::new(),
             alerts: None,
+            alert_channels: Vec::new(),
             registry: Registry::default(),
         }
     }

@@ -6,6 +6,7 @@ use tablegate_core::{
     Alert, Code, ExpectationResult, Failure, Report, Sample, Status, Warning, names,
 };
 use tablegate_metaflags::{Catalog, Object};
+use tablegate_report::send_alert;
 
 use crate::plan::Context;
 
@@ -84,10 +85,12 @@ impl Context<'_> {
 
     pub(super) fn send_alerts(&self, report: &mut Report) {
         let project = self.model.project;
-        let Some(channels) = &project.alerts else { return };
         for at in 0..report.alerts.len() {
-            report.alerts[at].deliveries =
-                channels.send(project.folder(), report, &report.alerts[at]);
+            let alert = &report.alerts[at];
+            let stated =
+                project.alerts.iter().flat_map(|it| it.send(project.folder(), report, alert));
+            let added = project.alert_channels.iter().map(|it| send_alert(&**it, report, alert));
+            report.alerts[at].deliveries = stated.chain(added).collect();
         }
     }
 }
