@@ -1,7 +1,7 @@
 //! Runs on a scheduler and executors that are processes on loopback.
 
 use std::fmt::Write as _;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write as _};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tablegate::arrow::array::record_batch;
 use tablegate::arrow::datatypes as arrow_schema;
-use tablegate::cluster::Cluster;
+use tablegate::cluster::{Cluster, Executor};
 use tablegate::{Options, Outputs, Project, Publisher, Transformer};
 
+use crate::rules::{PARCELS, parcels, two_columns};
 use crate::sandbox::{Ran, Sandbox};
 
 const TABLEGATE: &str = env!("CARGO_BIN_EXE_tablegate");
@@ -284,6 +285,32 @@ fn a_functions_batches_are_staged_and_its_frames_are_not() {
     assert_eq!(staged.collect::<Vec<_>>(), [true, false]);
     // The copy is gone.
     assert_eq!(std::fs::read_dir(folder.path().join(".tablegate/data")).unwrap().count(), 2);
+}
+
+#[test]
+#[ignore = "starts a cluster"]
+fn a_row_classifier_runs_on_executors_that_register_it() {
+    // This test also starts itself, to be such an executor.
+    if let Ok(scheduler) = std::env::var("TABLEGATE_TEST_SCHEDULER") {
+        let executor = Executor::new(&scheduler).unwrap().registry(two_columns::registry());
+        return executor.run(|| writeln!(std::io::stderr(), "ready").unwrap()).unwrap();
+    }
+    let sandbox = Sandbox::new("");
+    let project = parcels(sandbox.write("in/1.csv", PARCELS), 3);
+    let run = |url: &str| project.run(&Options::default().cluster(Cluster::new(url).unwrap()));
+
+    let refusal = run(&Servers::start(1).url).unwrap_err().to_string();
+    assert!(refusal.contains("no row classifier `within_days` is registered"), "{refusal}");
+
+    let servers = Servers::start(0);
+    let mut own = Command::new(std::env::current_exe().unwrap());
+    own.args(["--ignored", "a_row_classifier_runs_on_executors"]);
+    own.env("TABLEGATE_TEST_SCHEDULER", &servers.url).env("TMPDIR", servers.folder.path());
+    let mut executor = Server(own.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut said = BufReader::new(executor.0.stderr.take().unwrap()).lines();
+    assert_eq!(said.next().unwrap().unwrap(), "ready");
+    assert_eq!(run(&servers.url).unwrap().version, Some(1));
+    assert_eq!(sandbox.rows("SELECT label FROM late ORDER BY 1"), "b c");
 }
 
 #[test]

@@ -5,8 +5,7 @@ use tablegate_core::{Error, Result};
 
 use crate::ColumnPath;
 use crate::columns::{Column, Columns};
-use crate::family::Rule;
-use crate::family::relational::Test;
+use crate::family::{Logic, RowRule, Rule};
 
 const DEFAULT_PREFIX: &str = "@td.dq.";
 
@@ -70,6 +69,7 @@ impl Classifier {
     pub fn name(&self) -> &str {
         match &self.rule {
             Rule::Custom(call) => &call.name,
+            Rule::CustomRow(call) => &call.classifier,
             rule => rule.key(),
         }
     }
@@ -89,10 +89,24 @@ impl Classifier {
         matches!(self.rule, Rule::ScaleCategorizer(_))
     }
 
-    /// What the engine must find out, if a kernel cannot.
-    #[doc(hidden)]
-    pub fn test(&self) -> Option<&Test> {
-        self.rule.relational().map(|rule| &rule.test)
+    /// Whether it gives one verdict on all its columns together, and not one on each.
+    pub fn judges_rows(&self) -> bool {
+        self.row_rule().is_some()
+    }
+
+    /// The table that `references` looks in, and the columns of the key there.
+    pub fn target(&self) -> Option<(&str, &[String])> {
+        match &self.rule {
+            Rule::References(own) => Some((&own.target_table, &own.target_column)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn row_rule(&self) -> Option<&dyn RowRule> {
+        match self.rule.logic() {
+            Logic::Column(_) => None,
+            Logic::Row(rule) => Some(rule),
+        }
     }
 
     /// The columns as the rule spells them, or `None` if it judges all that fit or by a condition.
@@ -103,8 +117,9 @@ impl Classifier {
     /// The verdicts' full names, or `None` if it judges all columns that fit. Binding respells a
     /// column as its table does.
     pub fn verdict_names(&self) -> Option<Vec<String>> {
-        if self.test().is_some() {
-            return Some(vec![self.supplied_name(&self.column_names().unwrap_or_default())]);
+        if let Some(rule) = self.row_rule() {
+            let columns = self.column_names().or(rule.verdict().map(|_| Vec::new()))?;
+            return Some(vec![self.row_verdict_name(&columns)]);
         }
         let columns = self.shared.columns.0.as_ref()?;
         Some(columns.iter().map(|column| self.verdict_name(column)).collect())
@@ -112,10 +127,12 @@ impl Classifier {
 
     /// Checks all that can be checked with no schema.
     pub fn validate(&self) -> Result<()> {
-        let mut errors = Vec::from_iter(self.rule.family().validate().err().into_iter().flatten());
-        if let Some(rule) = self.rule.relational() {
-            errors.extend(rule.key_faults(self.shared.columns.0.as_deref().unwrap_or_default()));
-        } else if let Some(columns) = &self.shared.columns.0 {
+        let columns = self.shared.columns.0.as_deref();
+        let mut errors = match self.rule.logic() {
+            Logic::Column(family) => family.validate().err().into_iter().flatten().collect(),
+            Logic::Row(rule) => rule.faults(columns),
+        };
+        if let Some(columns) = columns.filter(|_| !self.judges_rows()) {
             if columns.is_empty() {
                 let help = "name a column, or leave it out to judge all that fit";
                 errors.push(invalid("column_names", "is empty").with_help(help));
@@ -131,12 +148,13 @@ impl Classifier {
     /// Refuses the elements of a list where the rule needs one value from each row.
     pub(crate) fn check_path(&self, path: &ColumnPath) -> Result<()> {
         let is_compound = self.shared.columns.0.as_ref().is_some_and(|key| key.len() > 1);
-        let needs = match self.test() {
+        let needs = match self.rule {
             _ if !path.has_elements() => return Ok(()),
-            None if self.is_categorizer() => "a bin",
-            Some(Test::Unique) => "a unique key",
-            Some(Test::Reference { .. }) if is_compound => "a key of several parts",
-            Some(Test::Condition(_)) => "a condition",
+            Rule::ScaleCategorizer(_) => "a bin",
+            Rule::IsUnique(_) => "a unique key",
+            Rule::References(_) if is_compound => "a key of several parts",
+            Rule::References(_) => return Ok(()),
+            _ if self.judges_rows() => "a row classifier",
             _ => return Ok(()),
         };
         let name = path.name();
@@ -155,14 +173,9 @@ impl Classifier {
     }
 
     /// The name of the one verdict on all these columns.
-    pub(crate) fn supplied_name(&self, columns: &[&str]) -> String {
-        let verdict = self.rule.relational().and_then(|rule| rule.name.clone());
+    pub(crate) fn row_verdict_name(&self, columns: &[&str]) -> String {
+        let verdict = self.row_rule().and_then(RowRule::verdict).map(str::to_owned);
         self.verdict_name(&Column { name: columns.join("_"), verdict })
-    }
-
-    /// What warnings call the rule that gives that verdict.
-    pub(crate) fn supplied_label(&self, columns: &[&str]) -> String {
-        format!("{} {}", self.name(), &self.supplied_name(columns)[self.prefix().len()..])
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {
@@ -173,4 +186,18 @@ impl Classifier {
 /// The error for a setting whose value is wrong.
 pub(crate) fn invalid(key: &str, why: impl std::fmt::Display) -> Error {
     Error::project(format!("`{key}` {why}")).about(key)
+}
+
+/// The error for a setting that is given but holds nothing.
+pub(crate) fn blank(key: &str, text: Option<&str>) -> Option<Error> {
+    text.filter(|text| text.trim().is_empty()).map(|_| invalid(key, "is empty"))
+}
+
+/// An error for each column that names a verdict, where `whole` has one verdict on all of them.
+pub(crate) fn pairs(whole: &str, columns: &[Column]) -> impl Iterator<Item = Error> {
+    columns.iter().filter(|column| column.verdict.is_some()).map(move |Column { name, .. }| {
+        Error::project(format!("{whole} has one verdict, so its columns take no pairs"))
+            .with_help("write one flat list of columns, and name the verdict with `name`")
+            .about(name)
+    })
 }

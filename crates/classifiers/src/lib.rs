@@ -27,6 +27,7 @@
 
 mod bind;
 mod bits;
+mod bound;
 mod builder;
 mod classifier;
 mod columns;
@@ -41,34 +42,28 @@ mod nested;
 mod numeral;
 mod path;
 mod registry;
+mod row;
 mod scale;
 mod syntax;
 mod text;
 mod verdicts;
 
 pub use arrow;
-pub use bind::{Binding, BoundVerdict, Skipped};
+pub use bind::{Binding, Skipped};
+pub use bound::BoundVerdict;
 pub use classifier::{Classifier, OnProblem};
 pub use columns::{Column, Columns};
 pub use counts::Counts;
-pub use family::categorizer::ScaleCategorizer;
-pub use family::custom::{Custom, CustomClassifier, Judge};
-pub use family::length::HasLength;
-pub use family::pattern::{DoesNotMatch, Matches};
-pub use family::presence::{IsNan, IsNotNan, IsNotNull, IsNotNullNorNan, IsNull, IsNullOrNan};
-pub use family::range::{ClosedOn, IsBetween, IsNotBetween};
-#[doc(hidden)]
-pub use family::relational::Test;
-pub use family::relational::{IsUnique, References, Satisfies};
-pub use family::set::{IsIn, IsNotIn};
-pub use family::sign::{
-    IsNegative, IsNegativeOrZero, IsNotZero, IsPositive, IsPositiveOrZero, IsZero,
-};
-pub use family::truth::{IsFalse, IsTrue};
+pub use family::builders;
+#[doc(inline)]
+pub use family::builders::*;
+pub use family::custom::{CustomClassifier, Judge};
+pub use family::custom_row::{RowClassifier, RowJudge};
+pub use family::range::ClosedOn;
 pub use nested::PathValues;
 pub use path::ColumnPath;
 pub use registry::Registry;
 pub use scale::{
     ExponentialScale, IdentityScale, LinearScale, LogarithmicScale, MonomialScale, Scale,
 };
-pub use verdicts::Verdicts;
+pub use verdicts::{Verdict, Verdicts};

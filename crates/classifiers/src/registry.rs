@@ -7,12 +7,13 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use tablegate_core::{Error, Result};
 
-use crate::CustomClassifier;
+use crate::{CustomClassifier, RowClassifier};
 
 /// The custom classifiers that rules may name, and the project's time zone.
 #[derive(Clone, Default)]
 pub struct Registry {
     classifiers: BTreeMap<String, Arc<dyn CustomClassifier>>,
+    row_classifiers: BTreeMap<String, Arc<dyn RowClassifier>>,
     time_zone: Option<Tz>,
 }
 
@@ -24,6 +25,16 @@ impl Registry {
         classifier: impl CustomClassifier + 'static,
     ) -> &mut Self {
         self.classifiers.insert(name.into(), Arc::new(classifier));
+        self
+    }
+
+    /// Adds a row classifier, in place of any other of this name. A project registers `satisfies`.
+    pub fn register_row(
+        &mut self,
+        name: impl Into<String>,
+        classifier: impl RowClassifier + 'static,
+    ) -> &mut Self {
+        self.row_classifiers.insert(name.into(), Arc::new(classifier));
         self
     }
 
@@ -40,18 +51,27 @@ impl Registry {
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<&dyn CustomClassifier> {
-        self.classifiers.get(name).map(AsRef::as_ref).ok_or_else(|| {
-            Error::project(format!("no custom classifier `{name}` is registered"))
-                .with_help("a program that embeds Tablegate registers its own classifiers")
-                .with_nearest(name, self.classifiers.keys().map(String::as_str))
-        })
+        find("custom classifier", &self.classifiers, name)
     }
+
+    pub(crate) fn get_row(&self, name: &str) -> Result<&dyn RowClassifier> {
+        find("row classifier", &self.row_classifiers, name)
+    }
+}
+
+fn find<'a, T: ?Sized>(what: &str, all: &'a BTreeMap<String, Arc<T>>, name: &str) -> Result<&'a T> {
+    all.get(name).map(AsRef::as_ref).ok_or_else(|| {
+        Error::project(format!("no {what} `{name}` is registered"))
+            .with_help("a program that embeds Tablegate registers its own classifiers")
+            .with_nearest(name, all.keys().map(String::as_str))
+    })
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Registry")
             .field("classifiers", &self.classifiers.keys())
+            .field("row_classifiers", &self.row_classifiers.keys())
             .field("time_zone", &self.time_zone())
             .finish()
     }

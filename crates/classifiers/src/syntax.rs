@@ -1,155 +1,20 @@
 //! A classifier as a project file writes it: its name, then a map of settings or a list of columns.
 //!
-//! A rule's own settings and the shared ones are in one map. `#[serde(flatten)]` would buffer it,
-//! and so lose each error's place and each scalar's spelling.
+//! A rule's own settings and the shared ones are in one map. To read it, `#[serde(flatten)]`
+//! would buffer it, and so lose each error's place and each scalar's spelling.
 
 #[cfg(feature = "schemars")]
 mod schema;
 
 use std::fmt;
 
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tablegate_core::Literal;
 
 use crate::classifier::Shared;
-use crate::family::Rule;
-use crate::family::custom::Call;
-use crate::family::length::Length;
-use crate::family::pattern::Pattern;
-use crate::family::range::Range;
-use crate::family::relational::{Relational, Test};
-use crate::family::set::Set;
-use crate::{Classifier, ClosedOn, Columns, Scale};
-
-/// The keys of a rule's map.
-fn keys(rule: &str) -> &'static [&'static str] {
-    macro_rules! before_shared {
-        ($($own:literal),*) => {
-            &[$($own,)* "on_missing_column", "on_wrong_type", "on_wrong_value", "tags", "prefix"]
-        };
-    }
-    macro_rules! shared_and {
-        ($($own:literal),*) => { before_shared!("column_names" $(, $own)*) };
-    }
-    match rule {
-        "is_between" | "is_not_between" => shared_and!("min_val", "max_val", "closed_on"),
-        "is_in" | "is_not_in" => shared_and!("values"),
-        "matches" | "does_not_match" => shared_and!("pattern"),
-        "has_length" => shared_and!("min_len", "max_len"),
-        "scale_categorizer" => shared_and!("scale"),
-        "satisfies" => before_shared!("name", "condition"),
-        "is_unique" => shared_and!("name"),
-        "references" => before_shared!("column", "target_table", "target_column", "name"),
-        "custom" => shared_and!("name", "settings"),
-        _ => shared_and!(),
-    }
-}
-
-/// The settings that are some rule's own. Their doc comments are what an editor shows.
-#[derive(Default)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-struct Own {
-    /// The lower bound. Leave it out for none.
-    min_val: Option<Literal>,
-    /// The upper bound. Leave it out for none.
-    max_val: Option<Literal>,
-    /// Which bounds belong to the range.
-    #[cfg_attr(feature = "schemars", schemars(default))]
-    closed_on: ClosedOn,
-    /// The members of the set.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    values: Option<Vec<Literal>>,
-    /// A regular expression, searched for anywhere in the value: anchor it with `^` and `$`.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    pattern: Option<String>,
-    /// The fewest Unicode code points.
-    min_len: Option<usize>,
-    /// The most Unicode code points.
-    max_len: Option<usize>,
-    /// How the numbers are cut into bins.
-    #[cfg_attr(feature = "schemars", schemars(with = "Scale"))]
-    scale: Option<Box<Scale>>,
-    /// The verdict's name; for `custom`, the name under which the classifier is registered.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    name: Option<String>,
-    /// Anything, for the registered classifier to read.
-    #[cfg_attr(feature = "schemars", schemars(default))]
-    settings: serde_json::Value,
-    /// One SQL expression over the row's columns, such as `shipped >= ordered`.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    condition: Option<String>,
-    /// A column, or a list of them for a compound key.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    column: Option<Vec<String>>,
-    /// The table that must hold each key.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    target_table: Option<String>,
-    /// Its key, with as many parts as `column`.
-    #[cfg_attr(feature = "schemars", schemars(required))]
-    target_column: Option<Vec<String>>,
-}
-
-impl Own {
-    fn into_rule<E: de::Error>(self, rule: &str) -> Result<Rule, E> {
-        let range = Range { min: self.min_val, max: self.max_val, closed_on: self.closed_on };
-        let set = || self.values.map(Set).ok_or_else(|| E::missing_field("values"));
-        let pattern = || self.pattern.map(Pattern).ok_or_else(|| E::missing_field("pattern"));
-        Ok(match rule {
-            "is_between" => Rule::IsBetween(range),
-            "is_not_between" => Rule::IsNotBetween(range),
-            "is_in" => Rule::IsIn(set()?),
-            "is_not_in" => Rule::IsNotIn(set()?),
-            "matches" => Rule::Matches(pattern()?),
-            "does_not_match" => Rule::DoesNotMatch(pattern()?),
-            "has_length" => Rule::HasLength(Length { min: self.min_len, max: self.max_len }),
-            "scale_categorizer" => {
-                Rule::ScaleCategorizer(self.scale.ok_or_else(|| E::missing_field("scale"))?)
-            }
-            "satisfies" => Rule::Satisfies(Relational {
-                test: Test::Condition(self.condition.ok_or_else(|| E::missing_field("condition"))?),
-                name: Some(self.name.ok_or_else(|| E::missing_field("name"))?),
-            }),
-            "is_unique" => Rule::IsUnique(Relational { name: self.name, test: Test::Unique }),
-            "references" => {
-                self.column.ok_or_else(|| E::missing_field("column"))?;
-                let test = Test::Reference {
-                    table: self.target_table.ok_or_else(|| E::missing_field("target_table"))?,
-                    columns: self.target_column.ok_or_else(|| E::missing_field("target_column"))?,
-                };
-                Rule::References(Relational { name: self.name, test })
-            }
-            "custom" => {
-                let name = self.name.ok_or_else(|| E::missing_field("name"))?;
-                Rule::Custom(Call { name, settings: self.settings })
-            }
-            _ => {
-                let found = Rule::WITHOUT_SETTINGS.into_iter().find(|known| known.key() == rule);
-                found.ok_or_else(|| E::unknown_variant(rule, Rule::KEYS))?
-            }
-        })
-    }
-}
-
-impl Rule {
-    const WITHOUT_SETTINGS: [Self; 14] = [
-        Self::IsNull,
-        Self::IsNotNull,
-        Self::IsNullOrNan,
-        Self::IsNotNullNorNan,
-        Self::IsNan,
-        Self::IsNotNan,
-        Self::IsPositive,
-        Self::IsNegative,
-        Self::IsZero,
-        Self::IsNotZero,
-        Self::IsPositiveOrZero,
-        Self::IsNegativeOrZero,
-        Self::IsTrue,
-        Self::IsFalse,
-    ];
-}
+use crate::family::{Logic, Rule};
+use crate::{Classifier, Column, Columns, OnProblem};
 
 impl<'de> Deserialize<'de> for Classifier {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -207,7 +72,8 @@ struct SettingsOf(&'static str);
 
 impl SettingsOf {
     fn with_defaults<E: de::Error>(self, columns: Columns) -> Result<Classifier, E> {
-        Ok(Classifier { rule: Own::default().into_rule(self.0)?, shared: Shared::new(columns) })
+        let nothing = MapDeserializer::<_, E>::new(std::iter::empty::<((), ())>());
+        Ok(Classifier { rule: Rule::read(self.0, nothing)?, shared: Shared::new(columns) })
     }
 }
 
@@ -215,7 +81,7 @@ impl<'de> DeserializeSeed<'de> for SettingsOf {
     type Value = Classifier;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Classifier, D::Error> {
-        deserializer.deserialize_struct(self.0, keys(self.0), self)
+        deserializer.deserialize_struct(self.0, Rule::setting_keys(self.0), self)
     }
 }
 
@@ -239,10 +105,34 @@ impl<'de> Visitor<'de> for SettingsOf {
         self.with_defaults(Columns(Some(columns)))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Classifier, A::Error> {
-        let (mut own, mut shared) = (Own::default(), Shared::new(Columns::all()));
-        let mut seen = Vec::new();
-        while let Some(key) = map.next_key_seed(Key::Setting(keys(self.0)))? {
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Classifier, A::Error> {
+        let (keys, mut shared) = (Rule::setting_keys(self.0), Shared::new(Columns::all()));
+        let own = OwnEntries { map, keys, seen: Vec::new(), shared: &mut shared };
+        let rule = Rule::read(self.0, MapAccessDeserializer::new(own))?;
+        if let Logic::Row(rule) = rule.logic() {
+            shared.columns = rule.columns().unwrap_or(shared.columns);
+        }
+        Ok(Classifier { rule, shared })
+    }
+}
+
+/// The entries of a rule's map that are its own. It reads the others into `shared` as they go by.
+struct OwnEntries<'a, A> {
+    map: A,
+    keys: &'static [&'static str],
+    seen: Vec<&'static str>,
+    shared: &'a mut Shared,
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for OwnEntries<'_, A> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
+        let Self { map, keys, seen, shared } = self;
+        while let Some(key) = map.next_key_seed(Key::Setting(keys))? {
             if seen.contains(&key) {
                 return Err(de::Error::duplicate_field(key));
             }
@@ -254,81 +144,44 @@ impl<'de> Visitor<'de> for SettingsOf {
                 "on_wrong_value" => shared.on_wrong_value = map.next_value()?,
                 "tags" => shared.tags = map.next_value()?,
                 "prefix" => shared.prefix = map.next_value()?,
-                "min_val" => own.min_val = map.next_value()?,
-                "max_val" => own.max_val = map.next_value()?,
-                "closed_on" => own.closed_on = map.next_value()?,
-                "values" => own.values = Some(map.next_value()?),
-                "pattern" => own.pattern = Some(map.next_value()?),
-                "min_len" => own.min_len = map.next_value()?,
-                "max_len" => own.max_len = map.next_value()?,
-                "scale" => own.scale = Some(map.next_value()?),
-                "name" => own.name = Some(map.next_value()?),
-                "condition" => own.condition = Some(map.next_value()?),
-                "column" => own.column = Some(map.next_value()?),
-                "target_table" => own.target_table = Some(map.next_value()?),
-                "target_column" => own.target_column = Some(map.next_value()?),
-                _ => own.settings = map.next_value()?,
+                own => return seed.deserialize(StrDeserializer::new(own)).map(Some),
             }
         }
-        if let Some(key) = &own.column {
-            shared.columns = key.into();
-        }
-        Ok(Classifier { rule: own.into_rule(self.0)?, shared })
+        Ok(None)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.map.next_value_seed(seed)
     }
 }
 
 impl Serialize for Classifier {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map([(self.rule.key(), Settings(self))])
+        let Self { rule, shared } = self;
+        let has_names = Rule::setting_keys(rule.key()).contains(&"column_names");
+        let written = Written {
+            column_names: has_names.then_some(shared.columns.0.as_deref()),
+            rule,
+            on_missing_column: shared.on_missing_column,
+            on_wrong_type: shared.on_wrong_type,
+            on_wrong_value: shared.on_wrong_value,
+            tags: &shared.tags,
+            prefix: &shared.prefix,
+        };
+        serializer.collect_map([(rule.key(), written)])
     }
 }
 
-struct Settings<'a>(&'a Classifier);
-
-impl Serialize for Settings<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Classifier { rule, shared } = self.0;
-        let mut map = serializer.serialize_map(None)?;
-        for key in keys(rule.key()).iter().filter(|key| ["column_names", "column"].contains(key)) {
-            map.serialize_entry(key, &shared.columns.0)?;
-        }
-        match rule {
-            Rule::Satisfies(own) | Rule::IsUnique(own) | Rule::References(own) => {
-                own.name.iter().try_for_each(|name| map.serialize_entry("name", name))?;
-                match &own.test {
-                    Test::Condition(sql) => map.serialize_entry("condition", sql)?,
-                    Test::Unique => {}
-                    Test::Reference { table, columns } => {
-                        map.serialize_entry("target_table", table)?;
-                        map.serialize_entry("target_column", columns)?;
-                    }
-                }
-            }
-            Rule::IsBetween(range) | Rule::IsNotBetween(range) => {
-                map.serialize_entry("min_val", &range.min)?;
-                map.serialize_entry("max_val", &range.max)?;
-                map.serialize_entry("closed_on", &range.closed_on)?;
-            }
-            Rule::IsIn(set) | Rule::IsNotIn(set) => map.serialize_entry("values", &set.0)?,
-            Rule::Matches(pattern) | Rule::DoesNotMatch(pattern) => {
-                map.serialize_entry("pattern", &pattern.0)?;
-            }
-            Rule::HasLength(length) => {
-                map.serialize_entry("min_len", &length.min)?;
-                map.serialize_entry("max_len", &length.max)?;
-            }
-            Rule::ScaleCategorizer(scale) => map.serialize_entry("scale", scale)?,
-            Rule::Custom(call) => {
-                map.serialize_entry("name", &call.name)?;
-                map.serialize_entry("settings", &call.settings)?;
-            }
-            _ => {}
-        }
-        map.serialize_entry("on_missing_column", &shared.on_missing_column)?;
-        map.serialize_entry("on_wrong_type", &shared.on_wrong_type)?;
-        map.serialize_entry("on_wrong_value", &shared.on_wrong_value)?;
-        map.serialize_entry("tags", &shared.tags)?;
-        map.serialize_entry("prefix", &shared.prefix)?;
-        map.end()
-    }
+/// A rule's map. Appended tables store a hash of it, so the order of its keys must stay as it is.
+#[derive(Serialize)]
+struct Written<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column_names: Option<Option<&'a [Column]>>,
+    #[serde(flatten)]
+    rule: &'a Rule,
+    on_missing_column: OnProblem,
+    on_wrong_type: OnProblem,
+    on_wrong_value: OnProblem,
+    tags: &'a [String],
+    prefix: &'a str,
 }

@@ -8,13 +8,14 @@ use arrow::array::{
     TimestampMicrosecondArray,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use chrono_tz::Tz;
 use tablegate_core::Result;
-use tablegate_core::reading::{Notation, ValueKind};
+use tablegate_core::reading::{Notation, Reading, ValueKind};
 
 use crate::bind::convert;
 use crate::kernel::Kernel;
+use crate::kind::value_type;
 use crate::{Verdicts, moment};
 
 /// What a rule needs of a text column whose cells spell values.
@@ -41,6 +42,11 @@ impl Needs {
     }
 }
 
+/// What a column of text holds, if its source has told.
+pub(crate) fn reading(field: &Field) -> Option<Reading> {
+    Reading::of(field.metadata()).filter(|_| value_type(field.data_type()).is_string())
+}
+
 /// Stands between a text column and a kernel that takes another type.
 pub(crate) struct TextReader {
     pub(crate) kind: ValueKind,
@@ -56,9 +62,23 @@ impl TextReader {
     pub(crate) fn judge(
         &self,
         array: &dyn Array,
-        notation: &Notation,
+        field: Option<&Field>,
         kernel: &Kernel,
     ) -> Result<Verdicts> {
+        let (values, unread) = self.read(array, field)?;
+        Ok((kernel.run)(&values)?.mark_wrong(unread))
+    }
+
+    /// The values in the target type, and which of their nulls are cells that spell no value.
+    /// `field` is that of the batch, which may tell the notation of its own file.
+    pub(crate) fn read(
+        &self,
+        array: &dyn Array,
+        field: Option<&Field>,
+    ) -> Result<(ArrayRef, BooleanBuffer)> {
+        let own = field.and_then(reading);
+        let own = own.filter(|it| it.kind == Some(self.kind) && it.notation != Notation::Open);
+        let notation = own.as_ref().map_or(&self.notation, |it| &it.notation);
         let text = convert(array, &DataType::Utf8)?;
         // As in a typed column of a file, a cell with nothing but spaces is null.
         let cells = text
@@ -71,13 +91,14 @@ impl TextReader {
                 |cell: &str| cell.trim_start_matches(['+', '-']).eq_ignore_ascii_case("nan");
             let values =
                 cells.iter().map(|cell| cell.map(|it| if is_nan(it) { f64::NAN } else { 0.0 }));
-            return (kernel.run)(&values.collect::<Float64Array>());
+            let unread = BooleanBuffer::new_unset(cells.len());
+            return Ok((Arc::new(values.collect::<Float64Array>()), unread));
         }
         let values = self.parse(cells.iter().map(|cell| notation.plain(self.kind, (*cell)?)));
         let unread = BooleanBuffer::collect_bool(cells.len(), |row| {
             cells[row].is_some() && values.is_null(row)
         });
-        Ok((kernel.run)(&values)?.mark_wrong(unread))
+        Ok((values, unread))
     }
 
     /// A cell that does not parse is null.

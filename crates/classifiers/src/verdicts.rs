@@ -1,6 +1,6 @@
 //! What a classifier says of each row of one array.
 
-use arrow::array::{Array, UInt8Array};
+use arrow::array::{Array, BooleanArray, UInt8Array};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use tablegate_core::verdict::{FAIL, NAN, NULL, PASS};
 
@@ -8,6 +8,42 @@ use crate::bits::{self, filled, pack, without};
 
 /// Stands for a cell that could not be evaluated, inside this crate. It is stored as [`NULL`].
 pub(crate) const WRONG: u8 = 251;
+
+/// The verdict on one row. Collect these to make [`Verdicts`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The row breaks the rule.
+    Fail = FAIL,
+    /// The row keeps the rule.
+    Pass = PASS,
+    /// The row cannot be evaluated. Its verdict is null, and `on_wrong_value` says what follows.
+    WrongValue = WRONG,
+    /// A NaN keeps the rule from deciding.
+    Nan = NAN,
+    /// A null keeps the rule from deciding.
+    Null = NULL,
+}
+
+impl From<bool> for Verdict {
+    fn from(passes: bool) -> Self {
+        if passes { Self::Pass } else { Self::Fail }
+    }
+}
+
+impl FromIterator<Verdict> for Verdicts {
+    fn from_iter<I: IntoIterator<Item = Verdict>>(verdicts: I) -> Self {
+        Self::from_codes(&Vec::from_iter(verdicts.into_iter().map(|verdict| verdict as u8)))
+    }
+}
+
+/// `true` passes, `false` fails, and null is a null verdict.
+impl From<BooleanArray> for Verdicts {
+    fn from(pass: BooleanArray) -> Self {
+        Self::of(&pass, pass.values().clone())
+    }
+}
 
 /// The verdict on each row of one array.
 #[derive(Debug, Clone)]
@@ -101,6 +137,12 @@ impl Verdicts {
     pub(crate) fn uniform(code: u8, len: usize) -> Self {
         let verdicts = Self::passing(filled(code == PASS, len));
         if code <= PASS { verdicts } else { verdicts.mark(code, Some(filled(true, len))) }
+    }
+
+    /// Boolean verdicts from any of their codes.
+    pub(crate) fn from_codes(codes: &[u8]) -> Self {
+        let are_plain = codes.iter().fold(0, |all, code| all | code) <= PASS;
+        Self::decode(codes, if are_plain { &[] } else { &[NULL, NAN, WRONG] })
     }
 
     /// Boolean verdicts from their codes, among which no code above [`PASS`] is outside `others`.

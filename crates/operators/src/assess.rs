@@ -63,7 +63,7 @@ impl Gate {
                 continue;
             }
             let (column, classifier) = (verdict.column_name(), verdict.classifier());
-            let (unit, subject) = match verdict.is_supplied() {
+            let (unit, subject) = match verdict.judges_rows() {
                 true => ("row", format!("for `{}`", verdict.bare_name())),
                 false => ("cell", format!("of `{column}`")),
             };

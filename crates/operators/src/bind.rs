@@ -49,7 +49,7 @@ impl Gate {
     }
 
     /// As [`bind`](Self::bind), with the caller to bind each classifier in turn. After the table's
-    /// columns, each batch must then have one of codes for each verdict that is supplied.
+    /// columns, each batch must then have one of codes for each verdict on a key.
     #[doc(hidden)]
     pub fn bind_by(
         table: &str,
@@ -104,6 +104,10 @@ impl Gate {
         scope: &mut Scope<'a>,
     ) -> Result<()> {
         let binding = bind(classifier)?;
+        // Without its other columns, a rule on several would be skipped for another reason.
+        if classifier.judges_rows() && binding.verdicts.is_empty() {
+            self.mentioned.extend(0..self.schema.fields().len());
+        }
         for skipped in binding.skipped {
             scope.skipped.extend(skipped.verdict_name.clone().map(|name| (name, classifier)));
             scope.idle.push((skipped.rule.clone(), classifier));
@@ -247,7 +251,7 @@ impl Gate {
             } else {
                 return None;
             };
-            if verdict.is_supplied() {
+            if verdict.judges_rows() {
                 let error = Error::project(message).with_help("give it another `name` or `prefix`");
                 return Some(error.about(verdict.classifier()));
             }

@@ -92,10 +92,9 @@ impl Gate {
         let batch = &*own;
         let mut verdicts = Vec::with_capacity(self.verdicts.len());
         for (verdict, (counts, _)) in self.verdicts.iter().zip(&mut tally.verdicts) {
-            let at = verdict.column_index();
             let judged = match verdict.is_supplied().then(|| supplied.next()).flatten() {
                 Some(codes) => verdict.judge(codes)?,
-                None => verdict.judge_field(batch.schema_ref().field(at), batch.column(at))?,
+                None => verdict.judge_batch(batch)?,
             };
             counts.add(&judged);
             verdicts.push(judged);

@@ -108,12 +108,10 @@ pub use {
     tablegate_operators as operators, tablegate_report as report, tablegate_store as store,
 };
 
+pub use tablegate_classifiers::builders::*;
 pub use tablegate_classifiers::{
-    Classifier, ClosedOn, Columns, Custom, CustomClassifier, DoesNotMatch, ExponentialScale,
-    HasLength, IdentityScale, IsBetween, IsFalse, IsIn, IsNan, IsNegative, IsNegativeOrZero,
-    IsNotBetween, IsNotIn, IsNotNan, IsNotNull, IsNotNullNorNan, IsNotZero, IsNull, IsNullOrNan,
-    IsPositive, IsPositiveOrZero, IsTrue, IsUnique, IsZero, LinearScale, LogarithmicScale, Matches,
-    MonomialScale, OnProblem, References, Registry, Satisfies, Scale, ScaleCategorizer,
+    Classifier, ClosedOn, Columns, CustomClassifier, ExponentialScale, IdentityScale, LinearScale,
+    LogarithmicScale, MonomialScale, OnProblem, Registry, RowClassifier, Scale,
 };
 pub use tablegate_connectors::{
     DeltaSink, DeltaSource, FileSink, FileSource, Format, OnChangedFile, PostgresSink,

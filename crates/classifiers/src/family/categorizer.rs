@@ -6,7 +6,7 @@ use tablegate_core::verdict::{NAN, NULL, OVERFLOW, UNDERFLOW};
 use tablegate_core::{Number, Result};
 
 use super::Family;
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::kernel::Kernel;
 use crate::kind::scaled;
 use crate::native::{self, Native, with_native};
@@ -17,33 +17,40 @@ const FEW: usize = 8;
 
 builder! {
     /// Gives each number its bin on a [`Scale`]. Its verdicts are named `<column>_category`.
-    ScaleCategorizer(Box<Scale>)
+    ScaleCategorizer { key: "scale_categorizer", settings: Binning }
 }
 
 impl ScaleCategorizer {
     /// Sorts the values of these columns into the scale's bins.
     pub fn new(columns: impl Into<Columns>, scale: impl Into<Scale>) -> Self {
-        Self::of(columns, Box::new(scale.into()))
+        Self::of(columns, Binning { scale: Box::new(scale.into()) })
     }
 }
 
-impl Family for Scale {
+settings! {
+    Binning {
+        /// How the numbers are cut into bins.
+        scale: Box<Scale>,
+    }
+}
+
+impl Family for Binning {
     fn validate(&self) -> Result<()> {
-        self.check().map(drop)
+        self.scale.check().map(drop)
     }
 
     fn describe(&self) -> String {
-        self.to_string()
+        self.scale.to_string()
     }
 
     fn kernel(&self, data_type: &DataType, _: &Registry) -> Result<Option<Kernel>> {
         if !data_type.is_numeric() && !data_type.is_null() {
             return Ok(None);
         }
-        let edges: Vec<_> = self.edges()?.into_iter().map(Number::Finite).collect();
+        let edges: Vec<_> = self.scale.edges()?.into_iter().map(Number::Finite).collect();
         let bin_edges = Some(edges.iter().map(Number::to_f64).collect());
         let edges: Vec<_> = edges.into_iter().map(|edge| scaled(edge, data_type)).collect();
-        let kernel = with_native!(data_type, binning(&edges, self.uses_bin_zero()))
+        let kernel = with_native!(data_type, binning(&edges, self.scale.uses_bin_zero()))
             .unwrap_or_else(|| Kernel::new(|array| Verdicts::bins(vec![NULL; array.len()])));
         Ok(Some(Kernel { bin_edges, ..kernel }))
     }

@@ -8,7 +8,7 @@ use tablegate_core::{Error, Result};
 
 use super::Family;
 use crate::bind::convert;
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::classifier::invalid;
 use crate::kernel::Kernel;
 use crate::{Columns, Registry, Verdicts, bits};
@@ -60,7 +60,7 @@ pub trait CustomClassifier: Send + Sync {
 
 builder! {
     /// Judges by a registered [`CustomClassifier`]. Its verdicts are named `<column>_<name>`.
-    Custom(Call)
+    Custom { key: "custom", settings: Call }
 }
 
 impl Custom {
@@ -76,10 +76,14 @@ impl Custom {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Call {
-    pub(crate) name: String,
-    pub(crate) settings: Value,
+settings! {
+    Call {
+        /// The verdict's name; for `custom`, the name under which the classifier is registered.
+        name: String,
+        /// Anything, for the registered classifier to read.
+        #[serde(default)]
+        settings: Value,
+    }
 }
 
 impl Family for Call {

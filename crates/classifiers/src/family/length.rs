@@ -8,14 +8,14 @@ use arrow::datatypes::DataType;
 use tablegate_core::{Error, Result};
 
 use super::Family;
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::classifier::invalid;
 use crate::kernel::Kernel;
 use crate::{Columns, Registry, Verdicts};
 
 builder! {
     /// Passes text whose number of Unicode code points is within a range.
-    HasLength(Length)
+    HasLength { key: "has_length", settings: Length }
 }
 
 impl HasLength {
@@ -33,19 +33,22 @@ impl HasLength {
             Bound::Excluded(&above) => (min, Some(above - 1)),
             Bound::Unbounded => (min, None),
         };
-        Self::of(columns, Length { min, max })
+        Self::of(columns, Length { min_len: min, max_len: max })
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Length {
-    pub(crate) min: Option<usize>,
-    pub(crate) max: Option<usize>,
+settings! {
+    Length {
+        /// The fewest Unicode code points.
+        min_len: Option<usize>,
+        /// The most Unicode code points.
+        max_len: Option<usize>,
+    }
 }
 
 impl Family for Length {
     fn validate(&self) -> Result<()> {
-        match (self.min, self.max) {
+        match (self.min_len, self.max_len) {
             (None, None) => Err(Error::project("it needs `min_len`, `max_len` or both")),
             (Some(min), Some(max)) if min > max => {
                 Err(invalid("min_len", format_args!("({min}) is above `max_len` ({max})")))
@@ -56,7 +59,7 @@ impl Family for Length {
 
     fn describe(&self) -> String {
         let [min, max] =
-            [self.min, self.max].map(|len| len.map_or(String::new(), |n| n.to_string()));
+            [self.min_len, self.max_len].map(|len| len.map_or(String::new(), |n| n.to_string()));
         format!("{min}..{max}")
     }
 
@@ -64,7 +67,8 @@ impl Family for Length {
         if !data_type.is_string() {
             return Ok(data_type.is_null().then(Kernel::all_null));
         }
-        let limits = Limits { min: self.min.unwrap_or(0), max: self.max.unwrap_or(usize::MAX) };
+        let limits =
+            Limits { min: self.min_len.unwrap_or(0), max: self.max_len.unwrap_or(usize::MAX) };
         Ok(Some(Kernel::new(move |array| {
             let pass = match array.data_type() {
                 DataType::Utf8 => limits.by_offsets(array.as_string::<i32>()),

@@ -1,28 +1,53 @@
-//! The rules, a module for each family. A family checks its settings and makes its kernels.
+//! The rules, a module for each family. A family declares its builders and its settings, checks
+//! those settings and makes its kernels.
 
-pub(crate) mod categorizer;
+mod categorizer;
+mod condition;
 pub(crate) mod custom;
-pub(crate) mod length;
-pub(crate) mod pattern;
-pub(crate) mod presence;
+pub(crate) mod custom_row;
+mod key;
+mod length;
+mod pattern;
+mod presence;
 pub(crate) mod range;
-pub(crate) mod relational;
-pub(crate) mod set;
-pub(crate) mod sign;
-pub(crate) mod truth;
+mod set;
+mod sign;
+mod truth;
 
 use arrow::datatypes::DataType;
-use tablegate_core::Result;
+use serde_json::Value;
 use tablegate_core::reading::Certainty;
+use tablegate_core::{Error, Result};
 
-use self::presence::Presence;
-use self::sign::Sign;
-use self::truth::Truth;
+use crate::builder::rules;
 use crate::kernel::Kernel;
 use crate::kind::Kind;
 use crate::text::Needs;
-use crate::{Registry, Scale};
+use crate::{Column, Columns, Registry};
 
+// Every classifier, in the order of the reference.
+rules! {
+    presence: IsNull, IsNotNull, IsNullOrNan, IsNotNullNorNan, IsNan, IsNotNan;
+    sign: IsPositive, IsNegative, IsZero, IsNotZero, IsPositiveOrZero, IsNegativeOrZero;
+    truth: IsTrue, IsFalse;
+    range: IsBetween, IsNotBetween;
+    set: IsIn, IsNotIn;
+    pattern: Matches, DoesNotMatch;
+    length: HasLength;
+    categorizer: ScaleCategorizer;
+    condition: Satisfies;
+    key: IsUnique, References;
+    custom: Custom;
+    custom_row: CustomRow;
+}
+
+/// How a rule comes to its verdicts.
+pub(crate) enum Logic<'a> {
+    Column(&'a dyn Family),
+    Row(&'a dyn RowRule),
+}
+
+/// A rule that gives each of its columns a verdict of its own.
 pub(crate) trait Family {
     fn validate(&self) -> Result<()> {
         Ok(())
@@ -51,77 +76,23 @@ pub(crate) trait Family {
     fn takes(&self) -> &'static str;
 }
 
-macro_rules! rules {
-    ($($key:literal $variant:ident $(($settings:ident: $type:ty))? => $family:expr, $negated:literal;)*) => {
-        #[derive(Debug, Clone, PartialEq)]
-        pub(crate) enum Rule {
-            $($variant $(($type))?,)*
-        }
+/// A rule that gives one verdict on all its columns together.
+pub(crate) trait RowRule {
+    /// The name that it gives its verdict, if it gives one.
+    fn verdict(&self) -> Option<&str>;
 
-        impl Rule {
-            pub(crate) const KEYS: &[&str] = &[$($key),*];
-
-            /// The doc comment of each rule's builder, in the order of the keys.
-            #[cfg(feature = "schemars")]
-            pub(crate) const DOCS: &[&str] = &[$(crate::$variant::DOC),*];
-
-            /// The rule's name in a project file.
-            pub(crate) fn key(&self) -> &'static str {
-                match self {
-                    $(Self::$variant { .. } => $key,)*
-                }
-            }
-
-            pub(crate) fn family(&self) -> &dyn Family {
-                match self {
-                    $(Self::$variant $(($settings))? => $family,)*
-                }
-            }
-
-            /// Whether it passes what its family fails.
-            pub(crate) fn is_negated(&self) -> bool {
-                match self {
-                    $(Self::$variant { .. } => $negated,)*
-                }
-            }
-        }
-    };
-}
-
-impl Rule {
-    pub(crate) fn relational(&self) -> Option<&relational::Relational> {
-        match self {
-            Self::Satisfies(rule) | Self::IsUnique(rule) | Self::References(rule) => Some(rule),
-            _ => None,
-        }
+    /// Its columns, if it names them in a setting of its own and not in `column_names`.
+    fn columns(&self) -> Option<Columns> {
+        None
     }
-}
 
-rules! {
-    "is_null" IsNull => &Presence::Null, false;
-    "is_not_null" IsNotNull => &Presence::Null, true;
-    "is_null_or_nan" IsNullOrNan => &Presence::NullOrNan, false;
-    "is_not_null_nor_nan" IsNotNullNorNan => &Presence::NullOrNan, true;
-    "is_nan" IsNan => &Presence::Nan, false;
-    "is_not_nan" IsNotNan => &Presence::Nan, true;
-    "is_positive" IsPositive => &Sign::Positive, false;
-    "is_negative" IsNegative => &Sign::Negative, false;
-    "is_zero" IsZero => &Sign::Zero, false;
-    "is_not_zero" IsNotZero => &Sign::Zero, true;
-    "is_positive_or_zero" IsPositiveOrZero => &Sign::Negative, true;
-    "is_negative_or_zero" IsNegativeOrZero => &Sign::Positive, true;
-    "is_true" IsTrue => &Truth, false;
-    "is_false" IsFalse => &Truth, true;
-    "is_between" IsBetween(range: range::Range) => range, false;
-    "is_not_between" IsNotBetween(range: range::Range) => range, true;
-    "is_in" IsIn(set: set::Set) => set, false;
-    "is_not_in" IsNotIn(set: set::Set) => set, true;
-    "matches" Matches(pattern: pattern::Pattern) => pattern, false;
-    "does_not_match" DoesNotMatch(pattern: pattern::Pattern) => pattern, true;
-    "has_length" HasLength(length: length::Length) => length, false;
-    "scale_categorizer" ScaleCategorizer(scale: Box<Scale>) => &**scale, false;
-    "satisfies" Satisfies(rule: relational::Relational) => rule, false;
-    "is_unique" IsUnique(rule: relational::Relational) => rule, false;
-    "references" References(rule: relational::Relational) => rule, false;
-    "custom" Custom(call: custom::Call) => call, false;
+    /// What is wrong with its settings and with the columns that it names.
+    fn faults(&self, columns: Option<&[Column]>) -> Vec<Error>;
+
+    /// The settings in a few words.
+    fn describe(&self, columns: &[&str]) -> String;
+
+    /// The name of the [`RowClassifier`](crate::RowClassifier) that judges, and the settings for
+    /// it. A key has none, because its verdict depends on other rows.
+    fn call(&self) -> Option<(&str, Value)>;
 }

@@ -11,18 +11,18 @@ use tablegate_core::Result;
 
 use super::Family;
 use crate::bits::pack_texts;
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::classifier::invalid;
 use crate::kernel::Kernel;
 use crate::{Columns, Registry, Verdicts};
 
 builder! {
     /// Passes text in which a pattern is found.
-    Matches(Pattern)
+    Matches { key: "matches", settings: Pattern }
 }
 builder! {
     /// Fails text in which a pattern is found.
-    DoesNotMatch(Pattern)
+    DoesNotMatch { key: "does_not_match", settings: Pattern, negated: true }
 }
 
 macro_rules! constructors {
@@ -30,7 +30,7 @@ macro_rules! constructors {
         impl $name {
             /// Searches these columns for a pattern in the syntax of the `regex` crate.
             pub fn new(columns: impl Into<Columns>, pattern: impl Into<String>) -> Self {
-                Self::of(columns, Pattern(pattern.into()))
+                Self::of(columns, Pattern { pattern: pattern.into() })
             }
         }
     )*};
@@ -39,20 +39,27 @@ constructors!(Matches, DoesNotMatch);
 
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Pattern(pub(crate) String);
+settings! {
+    Pattern {
+        /// A regular expression, searched for anywhere in the value: anchor it with `^` and `$`.
+        pattern: String,
+    }
+}
 
 impl Pattern {
     fn compile(&self) -> Result<Regex> {
-        if self.0.len() > MAX_PATTERN_BYTES {
+        if self.pattern.len() > MAX_PATTERN_BYTES {
             return Err(invalid("pattern", "is longer than 64 KiB"));
         }
-        Regex::new(&self.0).map_err(|error| {
+        Regex::new(&self.pattern).map_err(|error| {
             // The parser draws the pattern over several lines, and ends with the cause.
             let why =
                 error.syntax_error().map_or_else(|| "it is too large".into(), ToString::to_string);
             let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid("pattern", format_args!("`{}` is not a regular expression: {why}", self.0))
+            invalid(
+                "pattern",
+                format_args!("`{}` is not a regular expression: {why}", self.pattern),
+            )
         })
     }
 }
@@ -63,14 +70,14 @@ impl Family for Pattern {
     }
 
     fn describe(&self) -> String {
-        self.0.clone()
+        self.pattern.clone()
     }
 
     fn kernel(&self, data_type: &DataType, _: &Registry) -> Result<Option<Kernel>> {
         if !data_type.is_string() {
             return Ok(data_type.is_null().then(Kernel::all_null));
         }
-        let (regex, table) = (self.compile()?, Table::new(&self.0));
+        let (regex, table) = (self.compile()?, Table::new(&self.pattern));
         let template = regex.clone();
         let caches: Pool<Cache, _> = Pool::new(move || template.create_cache());
         Ok(Some(Kernel::new(move |array| {

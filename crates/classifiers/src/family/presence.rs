@@ -16,27 +16,27 @@ use crate::{Registry, Verdicts};
 
 builder! {
     /// Passes nulls, in a column of any type. NaN is not null.
-    IsNull()
+    IsNull { key: "is_null", family: Presence::Null }
 }
 builder! {
     /// Fails nulls, in a column of any type. NaN is not null.
-    IsNotNull()
+    IsNotNull { key: "is_not_null", family: Presence::Null, negated: true }
 }
 builder! {
     /// Passes nulls and NaNs, in a column of any type.
-    IsNullOrNan()
+    IsNullOrNan { key: "is_null_or_nan", family: Presence::NullOrNan }
 }
 builder! {
     /// Fails nulls and NaNs, in a column of any type.
-    IsNotNullNorNan()
+    IsNotNullNorNan { key: "is_not_null_nor_nan", family: Presence::NullOrNan, negated: true }
 }
 builder! {
     /// Passes NaNs, in a column of floats. A null's verdict is null.
-    IsNan()
+    IsNan { key: "is_nan", family: Presence::Nan }
 }
 builder! {
     /// Fails NaNs, in a column of floats. A null's verdict is null.
-    IsNotNan()
+    IsNotNan { key: "is_not_nan", family: Presence::Nan, negated: true }
 }
 
 #[derive(PartialEq)]

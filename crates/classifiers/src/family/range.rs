@@ -12,7 +12,7 @@ use tablegate_core::{Error, Literal, Number, Result};
 
 use super::Family;
 use crate::bits::{self, filled, pack, pack_text};
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::classifier::invalid;
 use crate::kernel::Kernel;
 use crate::kind::{self, Kind};
@@ -25,11 +25,11 @@ use crate::{Columns, Registry, Verdicts};
 
 builder! {
     /// Passes numbers, dates, times or text within a range.
-    IsBetween(Range)
+    IsBetween { key: "is_between", settings: Range }
 }
 builder! {
     /// Fails numbers, dates, times or text within a range.
-    IsNotBetween(Range)
+    IsNotBetween { key: "is_not_between", settings: Range, negated: true }
 }
 
 macro_rules! constructors {
@@ -85,11 +85,16 @@ impl ClosedOn {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Range {
-    pub(crate) min: Option<Literal>,
-    pub(crate) max: Option<Literal>,
-    pub(crate) closed_on: ClosedOn,
+settings! {
+    Range {
+        /// The lower bound. Leave it out for none.
+        min_val: Option<Literal>,
+        /// The upper bound. Leave it out for none.
+        max_val: Option<Literal>,
+        /// Which bounds belong to the range.
+        #[serde(default)]
+        closed_on: ClosedOn,
+    }
 }
 
 impl Range {
@@ -108,11 +113,11 @@ impl Range {
             (false, true) => ClosedOn::Upper,
             (false, false) => ClosedOn::None,
         };
-        Self { min, max, closed_on }
+        Self { min_val: min, max_val: max, closed_on }
     }
 
     fn bounds(&self) -> impl Iterator<Item = &Literal> + Clone {
-        self.min.iter().chain(&self.max)
+        self.min_val.iter().chain(&self.max_val)
     }
 
     /// A number makes it a range of numbers, if the other bound at least spells one.
@@ -144,7 +149,7 @@ impl Range {
     }
 
     fn spelled(&self) -> [Option<String>; 2] {
-        [&self.min, &self.max].map(|bound| bound.as_ref().map(Literal::to_string))
+        [&self.min_val, &self.max_val].map(|bound| bound.as_ref().map(Literal::to_string))
     }
 
     /// Both bounds as `read` gives them, or the literal that it refuses.
@@ -152,7 +157,7 @@ impl Range {
         &self,
         read: impl Fn(&Literal) -> Option<Number>,
     ) -> Result<[Option<Number>; 2], &Literal> {
-        let [min, max] = [&self.min, &self.max].map(|bound| {
+        let [min, max] = [&self.min_val, &self.max_val].map(|bound| {
             let number = |literal| read(literal).filter(|n| *n != Number::Nan).ok_or(literal);
             bound.as_ref().map(number).transpose()
         });
@@ -209,7 +214,7 @@ impl Range {
 impl Family for Range {
     fn validate(&self) -> Result<()> {
         let numbers = self.kind() == Kind::Number;
-        let bounds = [("min_val", &self.min), ("max_val", &self.max)];
+        let bounds = [("min_val", &self.min_val), ("max_val", &self.max_val)];
         Error::all(bounds.into_iter().filter_map(|(key, bound)| match bound.as_ref()? {
             Literal::Bool(_) => Some(invalid(key, "must be a number, a date, a time or text")),
             bound if numbers && kind::number(bound) == Some(Number::Nan) => {
@@ -217,7 +222,7 @@ impl Family for Range {
             }
             _ => None,
         }))?;
-        match (&self.min, &self.max) {
+        match (&self.min_val, &self.max_val) {
             (None, None) => Err(Error::project("it needs `min_val`, `max_val` or both")),
             (Some(min), Some(max)) if self.is_reversed(min, max) => Err(self.reversed()),
             _ => Ok(()),
@@ -226,8 +231,8 @@ impl Family for Range {
 
     fn describe(&self) -> String {
         let [min, max] = self.spelled().map(Option::unwrap_or_default);
-        let lower = if self.min.is_some() && !self.closed_on.lower() { "<" } else { "" };
-        let upper = if self.max.is_some() && !self.closed_on.upper() { "<" } else { "" };
+        let lower = if self.min_val.is_some() && !self.closed_on.lower() { "<" } else { "" };
+        let upper = if self.max_val.is_some() && !self.closed_on.upper() { "<" } else { "" };
         format!("{min}{lower}..{upper}{max}")
     }
 

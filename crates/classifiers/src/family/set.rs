@@ -9,7 +9,7 @@ use tablegate_core::{Literal, Number, Result};
 
 use super::Family;
 use crate::bits::{filled, pack, pack_text};
-use crate::builder::builder;
+use crate::builder::{builder, settings};
 use crate::classifier::invalid;
 use crate::kernel::Kernel;
 use crate::kind::{self, Kind};
@@ -23,11 +23,11 @@ const FEW: usize = 6;
 
 builder! {
     /// Passes the listed numbers, dates, times, text or booleans. Null and NaN may be listed.
-    IsIn(Set)
+    IsIn { key: "is_in", settings: Set }
 }
 builder! {
     /// Fails the listed numbers, dates, times, text or booleans. Null and NaN may be listed.
-    IsNotIn(Set)
+    IsNotIn { key: "is_not_in", settings: Set, negated: true }
 }
 
 macro_rules! constructors {
@@ -38,23 +38,27 @@ macro_rules! constructors {
                 columns: impl Into<Columns>,
                 values: impl IntoIterator<Item: Into<Literal>>,
             ) -> Self {
-                Self::of(columns, Set(values.into_iter().map(Into::into).collect()))
+                Self::of(columns, Set { values: values.into_iter().map(Into::into).collect() })
             }
         }
     )*};
 }
 constructors!(IsIn, IsNotIn);
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Set(pub(crate) Vec<Literal>);
+settings! {
+    Set {
+        /// The members of the set.
+        values: Vec<Literal>,
+    }
+}
 
 impl Set {
     fn kind(&self) -> Kind {
-        Kind::shared_by(self.0.iter())
+        Kind::shared_by(self.values.iter())
     }
 
     fn members(&self) -> impl Iterator<Item = &Literal> {
-        self.0.iter().filter(|literal| **literal != Literal::Null)
+        self.values.iter().filter(|literal| **literal != Literal::Null)
     }
 
     /// The members as `read` gives them, or the first that it refuses.
@@ -84,7 +88,7 @@ impl Set {
 
 impl Family for Set {
     fn validate(&self) -> Result<()> {
-        if self.0.is_empty() { Err(invalid("values", "is empty")) } else { Ok(()) }
+        if self.values.is_empty() { Err(invalid("values", "is empty")) } else { Ok(()) }
     }
 
     fn fits(&self, kind: Kind) -> bool {
@@ -99,7 +103,7 @@ impl Family for Set {
     fn kernel(&self, data_type: &DataType, registry: &Registry) -> Result<Option<Kernel>> {
         Ok(match self.test(data_type, registry) {
             Err(literal) => Some(Kernel::cannot_take(literal, data_type)),
-            Ok(Some(kernel)) if self.0.contains(&Literal::Null) => {
+            Ok(Some(kernel)) if self.values.contains(&Literal::Null) => {
                 Some(kernel.deciding_nulls(true))
             }
             Ok(kernel) => kernel,

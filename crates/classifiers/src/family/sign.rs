@@ -12,27 +12,27 @@ use crate::native::with_native;
 
 builder! {
     /// Passes numbers above zero.
-    IsPositive()
+    IsPositive { key: "is_positive", family: Sign::Positive }
 }
 builder! {
     /// Passes numbers below zero.
-    IsNegative()
+    IsNegative { key: "is_negative", family: Sign::Negative }
 }
 builder! {
     /// Passes zero, of either sign.
-    IsZero()
+    IsZero { key: "is_zero", family: Sign::Zero }
 }
 builder! {
     /// Fails zero, of either sign.
-    IsNotZero()
+    IsNotZero { key: "is_not_zero", family: Sign::Zero, negated: true }
 }
 builder! {
     /// Fails numbers below zero.
-    IsPositiveOrZero()
+    IsPositiveOrZero { key: "is_positive_or_zero", family: Sign::Negative, negated: true }
 }
 builder! {
     /// Fails numbers above zero.
-    IsNegativeOrZero()
+    IsNegativeOrZero { key: "is_negative_or_zero", family: Sign::Positive, negated: true }
 }
 
 pub(crate) enum Sign {

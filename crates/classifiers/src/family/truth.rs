@@ -11,11 +11,11 @@ use crate::{Registry, Verdicts};
 
 builder! {
     /// Passes `true`, in a column of booleans.
-    IsTrue()
+    IsTrue { key: "is_true", family: Truth }
 }
 builder! {
     /// Passes `false`, in a column of booleans.
-    IsFalse()
+    IsFalse { key: "is_false", family: Truth, negated: true }
 }
 
 pub(crate) struct Truth;

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::{Own, keys};
+use crate::builder::Definition;
 use crate::classifier::Shared;
 use crate::family::Rule;
-use crate::{Classifier, Column};
+use crate::{Classifier, Column, CustomRow, IsUnique};
 
 impl JsonSchema for Classifier {
     fn schema_name() -> Cow<'static, str> {
@@ -16,20 +16,17 @@ impl JsonSchema for Classifier {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let own = Own::json_schema(generator).to_value();
+        let own = Rule::schemas(generator);
         let shared = Shared::json_schema(generator).to_value();
         let columns = generator.subschema_for::<Vec<Column>>();
-        let rules = Rule::KEYS.iter().zip(Rule::DOCS).map(|(&rule, doc)| {
-            let mut settings = settings(keys(rule), &own, &shared);
-            if rule == "references" {
-                settings
-                    .insert("required".into(), json!(["column", "target_table", "target_column"]));
-            } else if rule == "is_unique" {
-                let key = json!({
-                    "description": "The columns that make the key together.",
-                    "type": "array",
-                    "items": {"type": "string"},
-                });
+        let names = |description: &str| json!({"description": description, "type": "array", "items": {"type": "string"}});
+        let rules = own.into_iter().map(|(rule, doc, own)| {
+            let mut settings = settings(Rule::setting_keys(rule), own.as_value(), &shared);
+            if rule == CustomRow::KEY {
+                settings.ensure_object()["properties"]["column_names"] =
+                    names("The columns that the classifier is given, in this order.");
+            } else if rule == IsUnique::KEY {
+                let key = names("The columns that make the key together.");
                 settings.ensure_object()["properties"]["column_names"] = key.clone();
                 settings.insert("required".into(), json!(["column_names"]));
                 settings = json_schema!({"anyOf": [settings, key]});
@@ -48,15 +45,14 @@ impl JsonSchema for Classifier {
     }
 }
 
-/// The map of these keys, each as the schema of [`Own`] or of [`Shared`] has it.
+/// The map of these keys, each as the schema of the rule's own settings or of [`Shared`] has it.
 fn settings(keys: &[&str], own: &Value, shared: &Value) -> Schema {
     let properties = keys.iter().filter_map(|&key| {
         let found = own["properties"].get(key).or(shared["properties"].get(key))?;
         Some((key.to_owned(), found.clone()))
     });
-    let required = own["required"].as_array().into_iter().flatten();
-    let required =
-        required.filter(|required| keys.iter().any(|key| required.as_str() == Some(key)));
+    let required = own["required"].as_array().map_or(&[][..], Vec::as_slice);
+    let required = keys.iter().filter(|&&key| required.contains(&key.into()));
     json_schema!({
         "type": "object",
         "properties": Map::from_iter(properties),

@@ -7,6 +7,7 @@ mod model;
 mod paths;
 mod pools;
 mod properties;
+mod rows;
 mod scales;
 mod syntax;
 

@@ -79,6 +79,7 @@ fn a_wrong_shape_is_refused() {
         (json!({"is_in": ["a"]}), "missing field `values`"),
         (json!({"satisfies": {"condition": "a"}}), "missing field `name`"),
         (json!({"satisfies": {"column_names": ["a"]}}), "unknown field `column_names`"),
+        (json!({"satisfies": "a < b"}), "missing field `condition`"),
         (json!({"references": ["a"]}), "missing field `column`"),
         (json!({"is_null": [["a", "b", "c"]]}), "a pair [column, verdict column]"),
         (json!({"is_null": [1.5]}), "must be in quotes"),
@@ -91,4 +92,21 @@ fn a_wrong_shape_is_refused() {
     }
     let twice = serde_json::from_str::<Classifier>(r#"{"is_null": {"tags": [], "tags": []}}"#);
     assert!(twice.unwrap_err().to_string().contains("duplicate field `tags`"));
+}
+
+/// Appended tables store a hash of this text. The command cannot run these two, and so the test of
+/// its stored hashes lacks them.
+#[test]
+fn the_serialised_form_of_a_custom_rule_is_fixed() {
+    let shared = r#""on_missing_column":"ignore","on_wrong_type":"ignore","on_wrong_value":"ignore","tags":[],"prefix":"@td.dq.""#;
+    let cases: [(Classifier, _); 2] = [
+        (Custom::new("n", ["a"]).into(), r#"{"custom":{"column_names":["a"],"name":"n""#),
+        (
+            CustomRow::new("n", ["a"]).into(),
+            r#"{"custom_row":{"column_names":["a"],"classifier":"n""#,
+        ),
+    ];
+    for (rule, own) in cases {
+        assert_eq!(json!(rule).to_string(), format!(r#"{own},"settings":null,{shared}}}}}"#));
+    }
 }

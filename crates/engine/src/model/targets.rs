@@ -1,6 +1,6 @@
 //! The tables that `references` looks in, which a step needs besides its inputs.
 
-use tablegate_classifiers::{Classifier, Test};
+use tablegate_classifiers::Classifier;
 use tablegate_core::Error;
 use tablegate_operators::DataQuality;
 
@@ -11,10 +11,7 @@ impl Model<'_> {
     /// The tables that a table's classifiers name, as they spell them.
     pub(crate) fn named_targets(&self, table: &str) -> impl Iterator<Item = &str> {
         let rules = self.tables[table].checks.iter().flat_map(DataQuality::classifiers);
-        rules.filter_map(Classifier::test).filter_map(|test| match test {
-            Test::Reference { table, .. } => Some(table.as_str()),
-            _ => None,
-        })
+        rules.filter_map(Classifier::target).map(|(table, _)| table)
     }
 
     /// The same, as the project spells them.

@@ -19,7 +19,7 @@ impl Context<'_> {
     ) -> Result<()> {
         let rules =
             self.model.tables[opener.table].checks.iter().flat_map(DataQuality::classifiers);
-        let named = rules.filter(|rule| rule.test().is_none()).flat_map(|rule| {
+        let named = rules.filter(|rule| !rule.judges_rows()).flat_map(|rule| {
             rule.column_names().into_iter().flatten().map(move |column| (rule, column))
         });
         let mut strict = opener.clone();

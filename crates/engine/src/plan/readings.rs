@@ -46,7 +46,7 @@ fn masked_if_tagged(context: &Context<'_>, table: &str, source: FileSource) -> F
 
 /// The folded names of a rule's columns, if it can judge dates and cannot judge numbers.
 fn date_columns(rule: &Classifier, registry: &Registry) -> Vec<String> {
-    let columns = rule.column_names().filter(|_| rule.test().is_none()).unwrap_or_default();
+    let columns = rule.column_names().filter(|_| !rule.judges_rows()).unwrap_or_default();
     let judges = |column: &str, data_type| {
         let binding = rule.bind(&Schema::new(vec![Field::new(column, data_type, true)]), registry);
         binding.is_ok_and(|it| it.verdicts.iter().any(|verdict| verdict.caveat().is_none()))

@@ -14,7 +14,7 @@ use tablegate_operators::{DataQuality, Gate, Manifest, Sink};
 use super::Context;
 use crate::append::RUN_ID;
 use crate::model::Role;
-use crate::relational::{self, Key, Setting, Supply, Targets};
+use crate::relational::{self, Conditions, Key, Setting, Targets};
 use crate::sql::Session;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub(crate) struct Recipe {
 /// A gate, with what it was bound from.
 pub(crate) struct BoundGate {
     gate: Gate,
-    supplies: Vec<Supply>,
+    keys: Vec<Key>,
     pub(crate) recipe: Recipe,
 }
 
@@ -49,10 +49,7 @@ impl Deref for BoundGate {
 impl BoundGate {
     /// The keys that need a first pass. Each batch comes with a column of marks for each.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.supplies.iter().filter_map(|supply| match supply {
-            Supply::Key(key) => Some(key),
-            Supply::Condition(_) => None,
-        })
+        self.keys.iter()
     }
 
     /// Whether a row's verdicts depend on the rows before it.
@@ -62,7 +59,7 @@ impl BoundGate {
 
     /// A batch as the inner gate takes it.
     pub(crate) fn supply(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        relational::supply(&self.supplies, self.recipe.schema.fields().len(), batch)
+        relational::supply(&self.keys, self.recipe.schema.fields().len(), batch)
     }
 
     pub(crate) fn run(
@@ -82,22 +79,30 @@ impl BoundGate {
 impl Recipe {
     pub(crate) fn bind(self, registry: &Registry) -> Result<BoundGate> {
         let zone = self.zone.parse::<Tz>().map_err(|error| Error::compute(error.to_string()))?;
-        let mut registry = registry.clone();
-        registry.set_time_zone(zone);
         let Self { table, schema, targets, today, now, .. } = &self;
-        let setting = Setting { table, schema, targets, zone, today: *today, now: *now };
-        let mut supplies = Vec::new();
+        let setting = Setting {
+            table: table.clone(),
+            schema: schema.clone(),
+            targets: targets.clone(),
+            zone,
+            today: *today,
+            now: *now,
+        };
+        let mut registry = registry.clone();
+        registry.set_time_zone(zone).register_row("satisfies", Conditions::new(setting.clone()));
+        let mut keys = Vec::new();
         let mut gate = Gate::bind_by(table, schema.clone(), &self.checks, &mut |rule| {
-            let Some(test) = rule.test() else { return rule.bind(schema, &registry) };
-            let (binding, supply) = setting.bind(rule, test)?;
-            supplies.extend(supply);
+            let Some(binding) = rule.bind_key(schema).transpose()? else {
+                return rule.bind(schema, &registry);
+            };
+            keys.extend(setting.key(rule, &binding)?);
             Ok(binding)
         })?;
         let outputs: Vec<_> = gate.outputs().iter().map(|it| it.table().to_owned()).collect();
         for table in outputs.iter().filter(|table| self.stamped.contains(table)) {
             gate = gate.with_constant(table, RUN_ID, &self.run_id)?;
         }
-        Ok(BoundGate { gate, supplies, recipe: self })
+        Ok(BoundGate { gate, keys, recipe: self })
     }
 }
 

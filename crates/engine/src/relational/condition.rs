@@ -1,11 +1,12 @@
 //! The condition of `satisfies`, as an expression over batches.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, DataFusionError};
 use datafusion::logical_expr::simplify::SimplifyContext;
@@ -17,18 +18,72 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::sql::sqlparser::ast::Ident;
 use indexmap::IndexSet;
-use tablegate_classifiers::Test;
-use tablegate_core::verdict::{NAN, NULL};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tablegate_classifiers::{ColumnPath, RowClassifier, RowJudge, Verdict, Verdicts};
 use tablegate_core::{Error, Result};
 
 use super::{Setting, arrow_error, literals, syntax};
 use crate::Options;
 use crate::sql::{Query, Relation, Session, correct, in_zone, planning_error};
 
-pub(crate) struct Condition {
-    /// The positions of the columns that it reads, in the order in which it names them.
-    inputs: Vec<usize>,
-    /// Those columns, in the layouts that it was planned for.
+/// The row classifier behind `satisfies`, for one table.
+pub(crate) struct Conditions {
+    setting: Setting,
+    /// A condition is planned to find its columns, and that plan then judges them.
+    planned: Mutex<HashMap<String, Arc<Condition>>>,
+}
+
+impl Conditions {
+    pub(crate) fn new(setting: Setting) -> Self {
+        Self { setting, planned: Mutex::default() }
+    }
+
+    fn plan(&self, sql: &str) -> Result<Arc<Condition>> {
+        let mut planned = self.planned.lock();
+        if !planned.contains_key(sql) {
+            planned.insert(sql.to_owned(), Arc::new(Condition::plan(sql, &self.setting)?));
+        }
+        Ok(Arc::clone(&planned[sql]))
+    }
+}
+
+fn sql_of(settings: &Value) -> &str {
+    settings["condition"].as_str().unwrap_or_default()
+}
+
+impl RowClassifier for Conditions {
+    fn columns(&self, table: &Schema, settings: &Value) -> Result<Vec<String>> {
+        let sql = sql_of(settings);
+        match self.plan(sql) {
+            Ok(condition) if condition.schema.fields().is_empty() => {
+                Err(Error::project("it reads no column").about(sql))
+            }
+            Ok(condition) => Ok(super::names(&condition.schema).map(str::to_owned).collect()),
+            Err(error) => match error.subject() {
+                // The rule's `on_missing_column` decides what becomes of this name.
+                Some(name) if matches!(ColumnPath::resolve(name, table), Ok(None)) => {
+                    Ok(vec![name.to_owned()])
+                }
+                Some(_) => Err(error),
+                None => Err(error.about(sql)),
+            },
+        }
+    }
+
+    fn bind(&self, _: &Schema, settings: &Value) -> Result<Option<RowJudge>> {
+        let condition = self.plan(sql_of(settings))?;
+        Ok(Some(Box::new(move |rows| condition.verdicts(rows))))
+    }
+
+    fn takes_any_layout(&self) -> bool {
+        true
+    }
+}
+
+struct Condition {
+    /// The columns that it reads, in the order in which it names them and in the layouts that it
+    /// was planned for.
     schema: SchemaRef,
     /// A comparison with NaN is unknown here. DataFusion would put NaN above every number.
     guarded: Arc<dyn PhysicalExpr>,
@@ -37,14 +92,14 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    pub(super) fn plan(sql: &str, setting: &Setting<'_>) -> Result<Self> {
+    fn plan(sql: &str, setting: &Setting) -> Result<Self> {
         syntax::check(sql)?;
         let options = Options::default().threads(NonZeroUsize::MIN);
         let session = Session::new(&options, setting.today, setting.zone);
-        let local = in_zone(setting.schema, setting.zone);
-        session.register(setting.table, Relation::empty(local.into()))?;
-        let query = format!("SELECT (\n{sql}\n) FROM {}", Ident::with_quote('"', setting.table));
-        let mut query = Query::parse(&query, &[setting.table])?;
+        let local = in_zone(&setting.schema, setting.zone);
+        session.register(&setting.table, Relation::empty(local.into()))?;
+        let query = format!("SELECT (\n{sql}\n) FROM {}", Ident::with_quote('"', &setting.table));
+        let mut query = Query::parse(&query, &[setting.table.as_str()])?;
         query.rewrite(|expr| syntax::spell_out(expr, setting))?;
         let (state, plan) = session.query(&query)?.into_parts();
         let (expr, table) = of_one_row(&plan)?;
@@ -89,48 +144,47 @@ impl Condition {
         };
         let guarded = guard(expr.clone(), &schema).map_err(planning_error)?;
         Ok(Self {
-            inputs: inputs.into_iter().collect(),
             schema: Arc::clone(schema.inner()),
             written: guarded.transformed.then(|| physical(expr)).transpose()?,
             guarded: physical(guarded.data)?,
         })
     }
 
-    pub(super) fn columns(&self) -> Vec<&str> {
-        super::names(&self.schema).collect()
-    }
-
-    /// The verdict on each of a batch of the table's rows.
-    pub(super) fn codes(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
-        let columns = self.inputs.iter().zip(self.schema.fields());
-        let columns = columns.map(|(&at, field)| cast(batch.column(at), field.data_type()));
+    /// The verdict on each row of a batch of its columns.
+    fn verdicts(&self, batch: &RecordBatch) -> Result<Verdicts> {
+        let columns = batch.columns().iter().zip(self.schema.fields());
+        let columns = columns.map(|(column, field)| cast(column, field.data_type()));
         let rows = columns.collect::<Result<_, _>>();
         let rows = rows.and_then(|columns| RecordBatch::try_new(self.schema.clone(), columns));
-        let mut codes = Vec::with_capacity(batch.num_rows());
-        self.judge(&rows.map_err(arrow_error)?, &mut codes);
-        Ok(codes)
+        let mut verdicts = Vec::with_capacity(batch.num_rows());
+        self.judge(&rows.map_err(arrow_error)?, &mut verdicts);
+        Ok(verdicts.into_iter().collect())
     }
 
     /// One row's division by zero fails its whole batch, which is halved until that row is alone.
-    fn judge(&self, rows: &RecordBatch, codes: &mut Vec<u8>) {
+    fn judge(&self, rows: &RecordBatch, verdicts: &mut Vec<Verdict>) {
         match (self.evaluate(rows), rows.num_rows()) {
-            (Ok(found), _) => codes.extend(found),
-            (Err(_), count @ 0..=1) => codes.extend(std::iter::repeat_n(Test::WRONG, count)),
+            (Ok(found), _) => verdicts.extend(found),
+            (Err(_), count @ 0..=1) => {
+                verdicts.extend(std::iter::repeat_n(Verdict::WrongValue, count))
+            }
             (Err(_), count) => {
-                self.judge(&rows.slice(0, count / 2), codes);
-                self.judge(&rows.slice(count / 2, count - count / 2), codes);
+                self.judge(&rows.slice(0, count / 2), verdicts);
+                self.judge(&rows.slice(count / 2, count - count / 2), verdicts);
             }
         }
     }
 
-    fn evaluate(&self, rows: &RecordBatch) -> Result<Vec<u8>, DataFusionError> {
+    fn evaluate(&self, rows: &RecordBatch) -> Result<Vec<Verdict>, DataFusionError> {
         let truth = |expr: &Arc<dyn PhysicalExpr>| -> Result<BooleanArray, DataFusionError> {
             let values = expr.evaluate(rows)?.into_array(rows.num_rows())?;
             Ok(cast(&values, &DataType::Boolean)?.as_boolean().clone())
         };
         let found = truth(&self.guarded)?;
-        let mut codes: Vec<_> = found.values().iter().map(u8::from).collect();
-        let Some(known) = found.nulls().filter(|it| it.null_count() > 0) else { return Ok(codes) };
+        let mut verdicts: Vec<_> = found.values().iter().map(Verdict::from).collect();
+        let Some(known) = found.nulls().filter(|it| it.null_count() > 0) else {
+            return Ok(verdicts);
+        };
 
         let written = self.written.as_ref().map(truth).transpose()?;
         let floats = rows.columns().iter().filter(|column| column.data_type().is_floating());
@@ -142,9 +196,9 @@ impl Condition {
             };
             let is_nan =
                 written.as_ref().is_some_and(|it| it.is_valid(row) || floats.iter().any(holds_nan));
-            codes[row] = if is_nan { NAN } else { NULL };
+            verdicts[row] = if is_nan { Verdict::Nan } else { Verdict::Null };
         }
-        Ok(codes)
+        Ok(verdicts)
     }
 }
 

@@ -1,7 +1,8 @@
-//! The verdicts of `satisfies`, `is_unique` and `references`, which a gate takes as further columns.
+//! The verdicts of `satisfies`, `is_unique` and `references`, which need a query engine.
 //!
-//! A condition is evaluated batch by batch. A key needs a first pass over the whole input, which
-//! [marks](Marks) rows by their position.
+//! A condition is a [row classifier](Conditions) like any other. A key needs a first pass over the
+//! whole input, which [marks](Marks) rows by their position, and a gate then takes its verdicts as a
+//! further column.
 
 mod condition;
 mod literals;
@@ -18,11 +19,11 @@ use chrono_tz::Tz;
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt8Array};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
-use tablegate_classifiers::{Binding, Classifier, ColumnPath, PathValues, Test};
+use tablegate_classifiers::{Binding, Classifier, ColumnPath, PathValues};
 use tablegate_core::verdict::{FAIL, NULL, PASS};
 use tablegate_core::{Code, Error, Result};
 
-use self::condition::Condition;
+pub(crate) use self::condition::Conditions;
 pub(crate) use self::marks::Marks;
 pub(crate) use self::positions::{Numbered, numbered};
 
@@ -30,19 +31,14 @@ pub(crate) use self::positions::{Numbered, numbered};
 pub(crate) type Targets = BTreeMap<String, (String, Option<SchemaRef>)>;
 
 /// What these rules are bound to.
-pub(crate) struct Setting<'a> {
-    pub(crate) table: &'a str,
-    pub(crate) schema: &'a SchemaRef,
-    pub(crate) targets: &'a Targets,
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub(crate) table: String,
+    pub(crate) schema: SchemaRef,
+    pub(crate) targets: Targets,
     pub(crate) zone: Tz,
     pub(crate) today: NaiveDate,
     pub(crate) now: DateTime<Utc>,
-}
-
-/// How one verdict is found.
-pub(crate) enum Supply {
-    Condition(Condition),
-    Key(Key),
 }
 
 pub(crate) struct Key {
@@ -55,39 +51,23 @@ pub(crate) struct Key {
     pub(crate) target_columns: Vec<String>,
 }
 
-impl Setting<'_> {
-    /// There is a supply if the binding has a verdict.
-    pub(crate) fn bind(&self, rule: &Classifier, test: &Test) -> Result<(Binding, Option<Supply>)> {
-        let blame = |error: Error| error.context(format_args!("`{}`", rule.name()));
-        if let Test::Condition(sql) = test {
-            return match Condition::plan(sql, self) {
-                Ok(condition) => {
-                    let binding = rule.bind_supplied(self.schema, &condition.columns());
-                    Ok((binding.map_err(|it| it.about(sql))?, Some(Supply::Condition(condition))))
-                }
-                Err(error) => match error.subject() {
-                    Some(name) if matches!(ColumnPath::resolve(name, self.schema), Ok(None)) => {
-                        Ok((rule.bind_supplied(self.schema, &[name])?, None))
-                    }
-                    Some(_) => Err(blame(error)),
-                    None => Err(blame(error.about(sql))),
-                },
-            };
-        }
+impl Setting {
+    /// The key that a rule judges, unless its binding has no verdict.
+    pub(crate) fn key(&self, rule: &Classifier, binding: &Binding) -> Result<Option<Key>> {
+        let Some(verdict) = binding.verdicts.first() else { return Ok(None) };
         let columns = rule.column_names().unwrap_or_default();
-        let binding = rule.bind_supplied(self.schema, &columns)?;
-        let Some(verdict) = binding.verdicts.first() else { return Ok((binding, None)) };
-        let parts = columns.iter().map(|column| find(self.table, self.schema, column));
+        let parts = columns.iter().map(|column| find(&self.table, &self.schema, column));
         let mut key = Key {
             verdict: verdict.name().to_owned(),
             parts: parts.collect::<Result<_>>()?,
             target: None,
             target_columns: Vec::new(),
         };
-        if let Test::Reference { table, columns } = test {
-            self.bind_target(&mut key, table, columns).map_err(blame)?;
+        if let Some((table, columns)) = rule.target() {
+            let bound = self.bind_target(&mut key, table, columns);
+            bound.map_err(|error| error.context(format_args!("`{}`", rule.name())))?;
         }
-        Ok((binding, Some(Supply::Key(key))))
+        Ok(Some(key))
     }
 
     fn bind_target(&self, key: &mut Key, table: &str, columns: &[String]) -> Result<()> {
@@ -155,21 +135,16 @@ impl Key {
 }
 
 /// Takes a table's `width` columns and then the marks of each key, and gives those columns and then
-/// the codes of each verdict.
-pub(crate) fn supply(supplies: &[Supply], width: usize, batch: RecordBatch) -> Result<RecordBatch> {
-    if supplies.is_empty() {
+/// the codes of each key's verdict.
+pub(crate) fn supply(keys: &[Key], width: usize, batch: RecordBatch) -> Result<RecordBatch> {
+    if keys.is_empty() {
         return Ok(batch);
     }
     let mut marks = batch.columns().iter().skip(width);
     let mut supplied = batch.project(&Vec::from_iter(0..width)).map_err(arrow_error)?;
-    for supply in supplies {
-        let codes = match supply {
-            Supply::Condition(condition) => condition.codes(&batch)?,
-            Supply::Key(key) => {
-                let lost = || Error::compute(format!("`{}` had no first pass", key.verdict));
-                key.codes(&batch, marks.next().ok_or_else(lost)?)?
-            }
-        };
+    for key in keys {
+        let lost = || Error::compute(format!("`{}` had no first pass", key.verdict));
+        let codes = key.codes(&batch, marks.next().ok_or_else(lost)?)?;
         supplied = with_column(supplied, Arc::new(UInt8Array::from(codes)))?;
     }
     Ok(supplied)

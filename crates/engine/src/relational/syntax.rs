@@ -48,7 +48,7 @@ pub(super) fn check(sql: &str) -> Result<()> {
 }
 
 /// Puts one node of a condition in a form that the planner cannot take for something else.
-pub(super) fn spell_out(expr: &mut Expr, setting: &Setting<'_>) -> Result<()> {
+pub(super) fn spell_out(expr: &mut Expr, setting: &Setting) -> Result<()> {
     let spelled = match &*expr {
         Expr::Identifier(name) if name.value.contains(['.', '[']) => {
             path(std::slice::from_ref(name), setting)?
@@ -71,15 +71,15 @@ pub(super) fn spell_out(expr: &mut Expr, setting: &Setting<'_>) -> Result<()> {
 }
 
 /// Finds `buyer.email` as the other classifiers do. The table's name may come before it.
-fn path(names: &[Ident], setting: &Setting<'_>) -> Result<Option<Expr>> {
-    let is_qualified = names.len() > 1 && fold(&names[0].value) == fold(setting.table);
+fn path(names: &[Ident], setting: &Setting) -> Result<Option<Expr>> {
+    let is_qualified = names.len() > 1 && fold(&names[0].value) == fold(&setting.table);
     let dotted =
         |names: &[Ident]| Vec::from_iter(names.iter().map(|it| it.value.as_str())).join(".");
     let mut name = dotted(&names[usize::from(is_qualified)..]);
-    let mut found = ColumnPath::resolve(&name, setting.schema);
+    let mut found = ColumnPath::resolve(&name, &setting.schema);
     if is_qualified && matches!(found, Ok(None)) {
         // A struct may have the name of its table.
-        let unqualified = ColumnPath::resolve(&dotted(names), setting.schema);
+        let unqualified = ColumnPath::resolve(&dotted(names), &setting.schema);
         if !matches!(unqualified, Ok(None)) {
             (name, found) = (dotted(names), unqualified);
         }
