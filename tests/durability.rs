@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
-use tablegate::store::storage::{LocalDisk, Storage};
-use tablegate::store::{Store, s3};
+use tablegate::store::Store;
+use tablegate::store::internal::s3;
+use tablegate::store::internal::storage::{LocalDisk, Storage};
 
 use crate::s3::fresh_prefix;
 use crate::sandbox::{Ran, Sandbox};

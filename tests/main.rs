@@ -15,6 +15,7 @@ mod files;
 mod folders;
 mod html;
 mod import;
+mod in_memory;
 mod init;
 mod library;
 mod limits;

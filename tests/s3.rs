@@ -12,7 +12,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde_json::json;
 use tablegate::arrow::datatypes::{DataType, Field, Schema};
 use tablegate::chrono::{TimeDelta, Utc};
-use tablegate::store::{RunStamp, Store, Vacuum, s3};
+use tablegate::store::internal::s3;
+use tablegate::store::{RunStamp, Store, Vacuum};
 
 use crate::sandbox::{Ran, Sandbox};
 

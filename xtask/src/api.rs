@@ -40,7 +40,8 @@ fn libraries(root: &Path, revision: &str) -> Result<Vec<String>> {
     for folder in files.lines().filter_map(|file| file.strip_suffix("/src/lib.rs")) {
         let manifest = git(root, &["show", &format!("{revision}:{folder}/Cargo.toml")])?;
         let package = &manifest.parse::<DocumentMut>()?["package"];
-        if package.get("publish").and_then(|it| it.as_bool()) != Some(false) {
+        let is_internal = package.get("metadata").is_some_and(|it| it.get("internal").is_some());
+        if !is_internal && package.get("publish").and_then(|it| it.as_bool()) != Some(false) {
             names.extend(package["name"].as_str().map(str::to_owned));
         }
     }

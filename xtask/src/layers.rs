@@ -7,8 +7,10 @@ use serde_json::Value;
 use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 22] = [
     "tablegate-core",
+    "tablegate-runtime",
+    "tablegate-yaml",
     "tablegate-classifiers",
     "tablegate-metaflags",
     "tablegate-store",
@@ -19,19 +21,26 @@ const LAYERS: [&str; 15] = [
     "tablegate-delta",
     "tablegate-connectors",
     "tablegate-report",
+    "tablegate-sql",
+    "tablegate-append",
+    "tablegate-gating",
+    "tablegate-start",
     "tablegate-engine",
     "tablegate-cluster",
     "tablegate",
     "tablegate-cli",
+    "tablegate-python",
 ];
 
 /// Families of packages, and the crates that must not reach them by any path.
 const BANNED: [(&str, &[&str]); 2] = [
-    ("arrow", &["core", "metaflags"]),
+    ("arrow", &["core", "runtime", "yaml", "metaflags"]),
     (
         "datafusion",
         &[
             "core",
+            "runtime",
+            "yaml",
             "classifiers",
             "metaflags",
             "store",

@@ -16,8 +16,9 @@ use datafusion_proto::bytes::{
 };
 use tablegate_classifiers::Registry;
 use tablegate_core::{Error, Result};
-use tablegate_engine::remote::{Executor, GateTask, Read, running_error};
+use tablegate_gating::{Executor, GateTask};
 use tablegate_operators::Manifest;
+use tablegate_sql::{QueryExecutor, Read, running_error};
 
 use crate::address::Address;
 use crate::codec::Codec;
@@ -91,7 +92,7 @@ fn manifests(partitions: Partitions) -> Result<Vec<Result<Manifest>>> {
 }
 
 #[async_trait]
-impl Executor for Cluster {
+impl QueryExecutor for Cluster {
     async fn threads(&self) -> Result<usize> {
         let roster = self.roster().await.map_err(running_error)?;
         Ok(roster.iter().map(|(_, threads)| threads).sum::<usize>().max(1))
@@ -119,7 +120,10 @@ impl Executor for Cluster {
     ) -> Result<Vec<RecordBatch>, DataFusionError> {
         Ok(self.execute(plan, config).await?.into_values().flatten().collect())
     }
+}
 
+#[async_trait]
+impl Executor for Cluster {
     async fn gate_files(&self, task: &GateTask, reads: &[Read]) -> Result<Vec<Result<Manifest>>> {
         let request = Request::Gate(task.clone().into(), reads.to_vec());
         manifests(self.request(request).await.map_err(running_error)?)

@@ -8,7 +8,8 @@ use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_
 use datafusion::execution::SessionStateBuilder;
 use tablegate_classifiers::Registry;
 use tablegate_core::Result;
-use tablegate_engine::remote::pool_bytes;
+use tablegate_runtime::ScratchFolder;
+use tablegate_sql::pool_bytes;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -104,11 +105,10 @@ impl Executor {
     /// is called once the scheduler has taken it on.
     pub fn run(self, ready: impl FnOnce()) -> Result<()> {
         let scheduler = self.scheduler.clone();
-        let folder = tempfile::Builder::new().prefix("tablegate-executor-").tempdir();
-        let folder = folder
-            .map_err(|cause| cluster_error(format!("cannot make a temporary folder: {cause}")))?;
+        let folder =
+            ScratchFolder::new().map_err(|cause| cluster_error(cause.message().to_owned()))?;
         let runtime = session::runtime()?;
-        let ended = runtime.block_on(async {
+        runtime.handle().block_on(async {
             await_scheduler(&scheduler).await?;
             let config = Arc::new(self.config(folder.path().display().to_string())?);
             let (health, mut serving) =
@@ -128,9 +128,7 @@ impl Executor {
                 true => Ok(()),
                 false => Err(cluster_error(format!("the scheduler at {scheduler} has gone away"))),
             }
-        });
-        runtime.shutdown_background();
-        ended
+        })
     }
 
     fn config(self, work_dir: String) -> Result<ExecutorProcessConfig> {

@@ -14,8 +14,10 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablegate_classifiers::Registry;
 use tablegate_core::{Error, ErrorKind};
-use tablegate_engine::remote::{Batches, GateTask, Read, STACK_BYTES, running_error};
+use tablegate_gating::GateTask;
 use tablegate_operators::Manifest;
+use tablegate_runtime::STACK_BYTES;
+use tablegate_sql::{Batches, Read, running_error};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 

@@ -23,7 +23,7 @@ use datafusion::physical_plan::{
 use futures::{TryStreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tablegate_engine::remote::Read;
+use tablegate_sql::Read;
 
 use crate::errors::wrap;
 

@@ -12,7 +12,8 @@ use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalN
 use datafusion::physical_plan::ExecutionPlan;
 use serde::{Deserialize, Serialize};
 use tablegate_classifiers::Registry;
-use tablegate_engine::remote::{GateTask, Read};
+use tablegate_gating::GateTask;
+use tablegate_sql::Read;
 
 use crate::errors::{cluster_error, wrap};
 use crate::gate::{GateExec, Gating};

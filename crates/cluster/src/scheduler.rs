@@ -57,7 +57,7 @@ impl Scheduler {
             .ok_or_else(|| Error::project("the machine has no name; give a `host`"))?;
         let address = Address::parse(&Address { host, port }.to_string())?;
         let config = Arc::new(config(&address));
-        let served = session::runtime()?.block_on(async {
+        let served = session::runtime()?.handle().block_on(async {
             let cluster = cluster(&config);
             let scheduler =
                 create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config).await?;

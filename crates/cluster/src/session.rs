@@ -7,8 +7,9 @@ use ballista_core::extension::SessionConfigExt;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use tablegate_core::Result;
-use tablegate_engine::remote::{STACK_BYTES, register_functions};
-use tokio::runtime::Runtime;
+use tablegate_runtime::Runtime;
+use tablegate_runtime::parallel::all_threads;
+use tablegate_sql::register_functions;
 
 use crate::errors::cluster_error;
 
@@ -48,9 +49,5 @@ pub(crate) fn state(builder: SessionStateBuilder) -> SessionState {
 
 /// For a server. Decoding a plan recurses.
 pub(crate) fn runtime() -> Result<Runtime> {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build();
-    runtime.map_err(|cause| cluster_error(format!("cannot start threads: {cause}")))
+    Runtime::start(all_threads()).map_err(|cause| cluster_error(cause.message().to_owned()))
 }

@@ -16,14 +16,13 @@ mod runtime;
 mod source;
 
 use arrow::array::RecordBatch;
-use tablegate_core::Result;
-
 pub use delivery::{DeliveryRequest, Resume, SinkConnector, Start};
 pub use location::{Location, TableLocation};
 pub use position::{HeldPosition, Position, fingerprint};
 #[cfg(feature = "runtime")]
 pub use runtime::Runtime;
 pub use source::{OpenedSource, RunState, SourceConnector, SourceContext, SourceTable};
+use tablegate_core::Result;
 
 /// The rows of a table, a batch at a time.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use tablegate_connector_api::{Location, TableLocation};
-use tablegate_store::s3;
+use tablegate_store::internal::s3;
 
 use crate::paths;
 

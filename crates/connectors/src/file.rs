@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Code, Error, Result, Warning};
-use tablegate_store::s3::{self, Object, ObjectReader};
+use tablegate_store::internal::s3::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
 
 use crate::panics::catch_quietly;
@@ -23,7 +23,7 @@ impl<T: Read + Seek + Send> Content for T {}
 /// A file that a source's path matches.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SourceFile {
-    #[serde(serialize_with = "crate::portion::absolute")]
+    #[serde(serialize_with = "crate::partition::absolute")]
     path: PathBuf,
     name: String,
     /// On S3, the object as it was listed. No other content is ever read for it.

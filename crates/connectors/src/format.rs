@@ -75,7 +75,8 @@ pub(crate) struct Name<'a> {
 
 impl<'a> Name<'a> {
     pub(crate) fn of(path: &'a Path) -> Self {
-        use {Compression::*, Format::*};
+        use Compression::*;
+        use Format::*;
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let (name, compression) = strip(name, &[("gz", Gzip), ("zst", Zstd), ("zstd", Zstd)]);
         let endings = [

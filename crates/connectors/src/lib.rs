@@ -20,12 +20,12 @@ mod file;
 mod format;
 mod infer;
 mod json;
+mod memory;
 mod on_bad;
 mod panics;
-mod parallel;
 mod parquet;
+mod partition;
 mod paths;
-mod portion;
 mod ranges;
 mod s3;
 mod scan;
@@ -41,12 +41,9 @@ mod types;
 mod values;
 mod xlsx;
 
-pub use self::csv::write_csv;
 pub use address::Address;
 pub use file::SourceFile;
 pub use format::Format;
-#[doc(hidden)]
-pub use portion::Portion;
 pub use scan::{Scan, ScanOptions};
 pub use settings::OnChangedFile;
 pub use sink::FileSink;
@@ -57,3 +54,13 @@ pub use system::{
 };
 pub use table::{ColumnStatistics, FileTable, Statistics};
 pub use types::parse_type;
+
+pub use self::csv::write_csv;
+
+/// What Tablegate's other crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::memory::memory_table;
+    pub use crate::partition::{Partitioned, ScanPartition};
+    pub use crate::source::SourceHints;
+}

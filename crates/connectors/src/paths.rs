@@ -9,7 +9,7 @@ use glob::Pattern;
 use tablegate_connector_api::paths::local;
 pub(crate) use tablegate_connector_api::paths::resolve;
 use tablegate_core::{Error, Result, expand_variables, expand_variables_with};
-use tablegate_store::s3;
+use tablegate_store::internal::s3;
 
 use crate::file::{SourceFile, unreadable};
 

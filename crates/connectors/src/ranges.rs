@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use parquet::errors::Result;
 use parquet::file::reader::{ChunkReader, Length};
-use tablegate_store::s3::{Bucket, Object};
+use tablegate_store::internal::s3::{Bucket, Object};
 
 /// The memory that one reader's windows share on S3, and the limits on each.
 const ALL_BYTES: u64 = 32 << 20;

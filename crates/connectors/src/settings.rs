@@ -188,7 +188,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Options {
     pub(crate) delimiter: Option<u8>,
-    #[serde(with = "crate::portion::encoding")]
+    #[serde(with = "crate::partition::encoding")]
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) null_values: Vec<String>,
     pub(crate) quote: Option<Quote>,

@@ -1,8 +1,7 @@
 //! Replaces a file with a table.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
@@ -11,8 +10,8 @@ use arrow::util::display::FormatOptions;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, ErrorKind, Result};
-use tablegate_store::s3;
-use tempfile::NamedTempFile;
+use tablegate_runtime::AtomicFile;
+use tablegate_store::internal::s3;
 
 use crate::csv::write_delimited;
 use crate::format::{Compression, Format, Name};
@@ -105,17 +104,9 @@ impl FileSink {
             self.encode(&mut object, format, schema, batches)?;
             return object.sync().map_err(io_failure);
         }
-        // A link goes on pointing at the table.
-        let path =
-            path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(io_failure)?;
-        let folder = path.parent().unwrap_or(&path);
-        let new_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
-        let mut staged = stage(&path, folder).map_err(io_failure)?;
-        self.encode(staged.as_file_mut(), format, schema, batches)?;
-        staged.as_file().sync_all().map_err(io_failure)?;
-        staged.persist(&path).map_err(|error| io_failure(error.error))?;
-        let mut changed = folder.ancestors().take(new_folders + 1).filter(|_| cfg!(unix));
-        changed.try_for_each(|folder| File::open(folder)?.sync_all()).map_err(io_failure)
+        let mut staged = AtomicFile::create(&path).map_err(io_failure)?;
+        self.encode(staged.file(), format, schema, batches)?;
+        staged.replace().map_err(io_failure)
     }
 
     fn resolve(&self, base: &Path) -> Result<PathBuf> {
@@ -167,22 +158,6 @@ impl FileSink {
             (Some(format), compression) => Ok((format, compression)),
         }
     }
-}
-
-/// A hidden file beside `path`, with the permissions of the file there or else of any new file.
-fn stage(path: &Path, folder: &Path) -> io::Result<NamedTempFile> {
-    let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    fs::create_dir_all(folder)?;
-    let staged = tempfile::Builder::new()
-        .prefix(".tablegate-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = old {
-        staged.as_file().set_permissions(old.permissions())?;
-    }
-    Ok(staged)
 }
 
 /// For a cause that holds no value from a table.

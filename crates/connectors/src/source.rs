@@ -148,15 +148,6 @@ impl FileSource {
         self
     }
 
-    /// Says that the table has masked columns, and is known to have columns of these names. Where a
-    /// header may be a record, its other cells do not become names: those columns are called
-    /// `column_1`, `column_2` and so on. A project does this for each table that needs it.
-    #[must_use]
-    pub fn masked(mut self, known_names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.0.known_names = Some(known_names.into_iter().map(Into::into).collect());
-        self
-    }
-
     /// Sets what comes before a number's fraction: `.` or `,`.
     #[must_use]
     pub fn decimal(mut self, mark: impl Into<String>) -> Self {
@@ -210,16 +201,6 @@ impl FileSource {
     #[must_use]
     pub fn with_origin(mut self, with_origin: bool) -> Self {
         self.0.with_origin = with_origin;
-        self
-    }
-
-    /// Tells the reader of text which columns must stay text though they are not declared, and
-    /// which ones a rule compares with dates. The names are folded.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_hints(mut self, text: Vec<String>, dates: Vec<String>) -> Self {
-        (self.0.hints.text, self.0.hints.dates) =
-            (text.into_iter().collect(), dates.into_iter().collect());
         self
     }
 
@@ -286,30 +267,6 @@ impl FileSource {
         });
         files.iter_mut().for_each(|file| file.left_out = warning.clone());
         Ok(files)
-    }
-
-    /// This source with a guess at each key of the files' layout that is in doubt and not yet set:
-    /// `delimiter`, `skip_rows`, `header`, `header_rows`, `skip_footer` and `records`. A key is set
-    /// only if all files suggest one value. A guess can leave rows out, so a person should see it.
-    pub fn guess_layout(&self, base: &Path) -> Result<Self> {
-        let files = self.list(base)?;
-        if files.is_empty() {
-            return Ok(self.clone());
-        }
-        let format = self.format_of(&files)?;
-        let files = files.into_iter().map(|file| InputFile::of(file, base));
-        detect::layout(self.0.clone(), &files.collect::<Result<Vec<_>>>()?, format).map(Self)
-    }
-
-    /// The names of the visible sheets that have a value, in the first file if it is a workbook.
-    pub fn sheets(&self, base: &Path) -> Result<Vec<String>> {
-        let files = self.list(base)?;
-        match files.first() {
-            Some(first) if self.format_of(&files)? == Format::Xlsx => {
-                xlsx::sheet_names(&InputFile::of(first.clone(), base)?)
-            }
-            _ => Ok(Vec::new()),
-        }
     }
 
     /// [Lists](Self::list) the files and [opens](Self::open_files) them all.
@@ -387,6 +344,61 @@ impl FileSource {
                 .with_help("set `format` to `csv`, `tsv`, `jsonl`, `json`, `parquet` or `xlsx`"),
         };
         Err(error.about(path))
+    }
+}
+
+/// What a project and `init` tell a source and ask of it, beyond the keys that a person writes.
+pub trait SourceHints: Sized {
+    /// Says that the table has masked columns, and is known to have columns of these names. Where a
+    /// header may be a record, its other cells do not become names: those columns are called
+    /// `column_1`, `column_2` and so on. A project does this for each table that needs it.
+    #[must_use]
+    fn masked(self, known_names: impl IntoIterator<Item: Into<String>>) -> Self;
+
+    /// Tells the reader of text which columns must stay text though they are not declared, and
+    /// which ones a rule compares with dates. The names are folded.
+    #[must_use]
+    fn with_hints(self, text: Vec<String>, dates: Vec<String>) -> Self;
+
+    /// This source with a guess at each key of the files' layout that is in doubt and not yet set:
+    /// `delimiter`, `skip_rows`, `header`, `header_rows`, `skip_footer` and `records`. A key is set
+    /// only if all files suggest one value. A guess can leave rows out, so a person should see it.
+    fn guess_layout(&self, base: &Path) -> Result<Self>;
+
+    /// The names of the visible sheets that have a value, in the first file if it is a workbook.
+    fn sheets(&self, base: &Path) -> Result<Vec<String>>;
+}
+
+impl SourceHints for FileSource {
+    fn masked(mut self, known_names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.0.known_names = Some(known_names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    fn with_hints(mut self, text: Vec<String>, dates: Vec<String>) -> Self {
+        (self.0.hints.text, self.0.hints.dates) =
+            (text.into_iter().collect(), dates.into_iter().collect());
+        self
+    }
+
+    fn guess_layout(&self, base: &Path) -> Result<Self> {
+        let files = self.list(base)?;
+        if files.is_empty() {
+            return Ok(self.clone());
+        }
+        let format = self.format_of(&files)?;
+        let files = files.into_iter().map(|file| InputFile::of(file, base));
+        detect::layout(self.0.clone(), &files.collect::<Result<Vec<_>>>()?, format).map(Self)
+    }
+
+    fn sheets(&self, base: &Path) -> Result<Vec<String>> {
+        let files = self.list(base)?;
+        match files.first() {
+            Some(first) if self.format_of(&files)? == Format::Xlsx => {
+                xlsx::sheet_names(&InputFile::of(first.clone(), base)?)
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 }
 

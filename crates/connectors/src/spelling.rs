@@ -1,10 +1,10 @@
 //! Numbers and dates as people write them, and their plain spelling.
 
-use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
 use tablegate_core::reading::Notation;
 pub(crate) use tablegate_core::reading::{DateFormat, Mark};
 

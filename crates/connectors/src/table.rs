@@ -15,8 +15,9 @@ use crate::csv::CsvTable;
 use crate::extras::Extras;
 use crate::file::InputFile;
 use crate::json::JsonTable;
+use crate::memory::MemoryTable;
 use crate::parquet::ParquetTable;
-use crate::portion::Portion;
+use crate::partition::{Partitioned, ScanPartition};
 use crate::scan::{Scan, ScanOptions};
 use crate::text::TextFile;
 
@@ -34,6 +35,8 @@ pub(crate) enum Body {
     Csv(Arc<CsvTable>),
     Json(Arc<JsonTable>),
     Parquet(Arc<ParquetTable>),
+    #[serde(skip)]
+    Memory(Arc<MemoryTable>),
 }
 
 /// The same call on a table of any format.
@@ -43,6 +46,7 @@ macro_rules! each {
             Body::Csv($table) => $call,
             Body::Json($table) => $call,
             Body::Parquet($table) => $call,
+            Body::Memory($table) => $call,
         }
     };
 }
@@ -72,6 +76,7 @@ impl Body {
             Self::Csv(table) => each(table.split(options)?, Self::Csv),
             Self::Json(table) => each(table.split(options)?, Self::Json),
             Self::Parquet(table) => each(table.split(options)?, Self::Parquet),
+            Self::Memory(table) => each(table.split(options), Self::Memory),
         })
     }
 
@@ -80,12 +85,16 @@ impl Body {
         match self {
             Self::Csv(table) => table.readings_in(file).collect(),
             Self::Json(table) => table.readings_in(file).collect(),
-            Self::Parquet(_) => Vec::new(),
+            Self::Parquet(_) | Self::Memory(_) => Vec::new(),
         }
     }
 
     pub(crate) fn is_portable(&self) -> bool {
-        !matches!(self, Self::Csv(table) if table.texts().next().is_some_and(TextFile::is_sheet))
+        match self {
+            Self::Csv(table) => !table.texts().next().is_some_and(TextFile::is_sheet),
+            Self::Json(_) | Self::Parquet(_) => true,
+            Self::Memory(_) => false,
+        }
     }
 
     fn per_file(&self) -> Vec<Self> {
@@ -93,6 +102,7 @@ impl Body {
             Self::Csv(table) => table.per_file().map(|one| Self::Csv(one.into())).collect(),
             Self::Json(table) => table.per_file().map(|one| Self::Json(one.into())).collect(),
             Self::Parquet(table) => table.per_file().map(|one| Self::Parquet(one.into())).collect(),
+            Self::Memory(_) => vec![self.clone()],
         }
     }
 }
@@ -189,24 +199,6 @@ impl FileTable {
         self.extras.scan(self.body.schema(), &options, |options| self.body.scan(options))
     }
 
-    /// The partitions of [`scan`](Self::scan), each of which stands alone.
-    #[doc(hidden)]
-    pub fn split(&self, options: &ScanOptions) -> Result<Vec<Portion>> {
-        let bodies = self.body.split(&self.extras.of_data(&self.body.schema(), options)?)?;
-        let portion = |(files, body)| Portion {
-            body,
-            extras: self.extras.of_files(files).into(),
-            options: options.clone(),
-        };
-        Ok(bodies.into_iter().map(portion).collect())
-    }
-
-    /// Whether its rows are read from its files in place, as a workbook's are not.
-    #[doc(hidden)]
-    pub fn is_portable(&self) -> bool {
-        self.body.is_portable()
-    }
-
     /// A table for each file, in order, each with this table's schema. If this table is
     /// [settled](Self::is_settled), their statistics have exact row counts.
     pub fn per_file(&self) -> Vec<Self> {
@@ -238,5 +230,21 @@ impl FileTable {
     /// and `text`. Only the last holds values from the table.
     pub fn bad_record_schema() -> SchemaRef {
         crate::bad::schema()
+    }
+}
+
+impl Partitioned for FileTable {
+    fn split(&self, options: &ScanOptions) -> Result<Vec<ScanPartition>> {
+        let bodies = self.body.split(&self.extras.of_data(&self.body.schema(), options)?)?;
+        let partition = |(files, body)| ScanPartition {
+            body,
+            extras: self.extras.of_files(files).into(),
+            options: options.clone(),
+        };
+        Ok(bodies.into_iter().map(partition).collect())
+    }
+
+    fn is_portable(&self) -> bool {
+        self.body.is_portable()
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct TextFile {
     end: u64,
     compression: Option<Compression>,
     /// Unless it is UTF-8.
-    #[serde(with = "crate::portion::encoding")]
+    #[serde(with = "crate::partition::encoding")]
     encoding: Option<&'static Encoding>,
     sheet: Option<Arc<Sheet>>,
 }
@@ -298,7 +298,7 @@ impl Piece {
 
     /// The files that a partition's pieces are of, among which they are then numbered.
     pub(crate) fn rebase(pieces: &mut [Self]) -> Range<usize> {
-        let files = crate::portion::span(pieces.iter().map(|piece| piece.file));
+        let files = crate::partition::span(pieces.iter().map(|piece| piece.file));
         pieces.iter_mut().for_each(|piece| piece.file -= files.start);
         files
     }

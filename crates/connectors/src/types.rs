@@ -3,27 +3,27 @@
 use arrow::datatypes::DataType;
 use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
 pub(crate) use tablegate_connector_api::convert::logical;
-use tablegate_core::{Error, Result};
+use tablegate_core::{Error, Result, names};
 
 pub(crate) const UTC: &str = "UTC";
 
-/// Each type with its names. Messages use the first.
-fn named_types() -> [(DataType, &'static [&'static str]); 13] {
+/// Each type with its canonical name.
+fn named_types() -> [(DataType, &'static str); 13] {
     let zoned = DataType::Timestamp(Microsecond, Some(UTC.into()));
     [
-        (DataType::Int64, &["INT64", "INT", "INTEGER", "BIGINT", "SMALLINT", "TINYINT", "BYTEINT"]),
-        (DataType::Int32, &["INT32"]),
-        (DataType::Float64, &["FLOAT64", "FLOAT", "DOUBLE", "DOUBLE PRECISION"]),
-        (DataType::Float32, &["FLOAT32", "REAL"]),
-        (DataType::Decimal128(38, 9), &["NUMERIC", "DECIMAL"]),
-        (DataType::Decimal256(76, 38), &["BIGNUMERIC", "BIGDECIMAL"]),
-        (DataType::Boolean, &["BOOL", "BOOLEAN"]),
-        (DataType::Utf8, &["STRING", "TEXT", "VARCHAR", "CHAR", "CHARACTER", "CHARACTER VARYING"]),
-        (DataType::Binary, &["BYTES", "BINARY", "VARBINARY", "BYTEA", "BLOB"]),
-        (DataType::Date32, &["DATE"]),
-        (DataType::Time64(Microsecond), &["TIME"]),
-        (DataType::Timestamp(Microsecond, None), &["DATETIME", "TIMESTAMP WITHOUT TIME ZONE"]),
-        (zoned, &["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"]),
+        (DataType::Int64, "INT64"),
+        (DataType::Int32, "INT32"),
+        (DataType::Float64, "FLOAT64"),
+        (DataType::Float32, "FLOAT32"),
+        (DataType::Decimal128(38, 9), "NUMERIC"),
+        (DataType::Decimal256(76, 38), "BIGNUMERIC"),
+        (DataType::Boolean, "BOOL"),
+        (DataType::Utf8, "STRING"),
+        (DataType::Binary, "BYTES"),
+        (DataType::Date32, "DATE"),
+        (DataType::Time64(Microsecond), "TIME"),
+        (DataType::Timestamp(Microsecond, None), "DATETIME"),
+        (zoned, "TIMESTAMP"),
     ]
 }
 
@@ -44,9 +44,9 @@ pub fn parse_type(text: &str) -> Result<DataType> {
     };
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
     let types = named_types();
-    let Some((plain, _)) = types.iter().find(|(_, names)| names.contains(&&*name)) else {
-        let names = types.iter().flat_map(|(_, names)| names.iter().copied());
-        return Err(wrong("is unknown").with_nearest(&name, names).about(text));
+    let canonical = names::canonical_type(&name);
+    let Some((plain, _)) = types.iter().find(|(_, name)| Some(*name) == canonical) else {
+        return Err(wrong("is unknown").with_nearest(&name, names::type_names()).about(text));
     };
     let decimal = |precision: u32, scale: u32| match precision {
         _ if scale > precision => Err(wrong("has a scale above its precision")),
@@ -76,7 +76,7 @@ pub(crate) fn type_name(data_type: &DataType) -> String {
         (DataType::Decimal128(digits, scale) | DataType::Decimal256(digits, scale), _) => {
             format!("NUMERIC({digits}, {scale})")
         }
-        (_, Some((_, names))) => names[0].to_owned(),
+        (_, Some((_, name))) => name.to_owned(),
         (DataType::Timestamp(unit, zone), None) => {
             let digits = match unit {
                 Second => 0,

@@ -1,5 +1,7 @@
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +76,18 @@ struct Fields {
     help: Option<String>,
     subject: Option<String>,
     place: Option<Place>,
+    cause: Cause,
     others: Vec<Error>,
+}
+
+/// The error that another came from. Its text is the detail, which is what errors are compared by.
+#[derive(Debug, Clone, Default)]
+struct Cause(Option<Arc<AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>>>);
+
+impl PartialEq for Cause {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Error {
@@ -88,6 +101,7 @@ impl Error {
             help: None,
             subject: None,
             place: None,
+            cause: Cause::default(),
             others: Vec::new(),
         }))
     }
@@ -131,6 +145,19 @@ impl Error {
     #[must_use]
     pub fn with_detail(mut self, detail: impl fmt::Display) -> Self {
         self.0.detail = Some(detail.to_string());
+        self
+    }
+
+    /// Adds the error that this one came from, as its [detail](Self::with_detail) and as its
+    /// [`source`](std::error::Error::source). Masking removes both.
+    #[must_use]
+    pub fn with_cause(
+        mut self,
+        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        let cause = cause.into();
+        self.0.detail = Some(cause.to_string());
+        self.0.cause = Cause(Some(Arc::new(AssertUnwindSafe(cause))));
         self
     }
 
@@ -199,7 +226,7 @@ impl Error {
     #[must_use]
     pub fn without_detail(self) -> Self {
         self.map_each(|mut error| {
-            error.0.detail = None;
+            (error.0.detail, error.0.cause) = (None, Cause::default());
             error
         })
     }
@@ -208,7 +235,8 @@ impl Error {
     #[must_use]
     pub fn map_text(self, rewrite: impl Fn(&str) -> String) -> Self {
         self.map_each(|mut error| {
-            let Fields { message, detail, help, .. } = &mut *error.0;
+            let Fields { message, detail, help, cause, .. } = &mut *error.0;
+            cause.0.take_if(|_| detail.as_deref().is_some_and(|text| rewrite(text) != text));
             for text in [Some(message), detail.as_mut(), help.as_mut()].into_iter().flatten() {
                 *text = rewrite(text);
             }
@@ -306,11 +334,26 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0.cause.0.as_ref()?.0)
+    }
+}
 
 #[cfg(test)]
 mod tests {
+    use std::error::Error as _;
+
     use super::*;
+
+    #[test]
+    fn a_cause_is_the_source_until_it_is_masked() {
+        let error = Error::input("cannot read").with_cause(std::io::Error::other("secret"));
+        assert_eq!(error.to_string(), "cannot read: secret");
+        assert!(error.source().unwrap().is::<std::io::Error>());
+        assert!(error.clone().without_detail().source().is_none());
+        assert!(error.map_text(|text| text.replace("secret", "***")).source().is_none());
+    }
 
     #[test]
     fn errors_reported_together_stay_flat_and_all_lose_their_detail() {

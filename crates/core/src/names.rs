@@ -63,6 +63,33 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
     scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
 }
 
+/// Each type of a column with its names, of which the first is the one that messages use.
+const TYPE_NAMES: &[&[&str]] = &[
+    &["INT64", "INT", "INTEGER", "BIGINT", "SMALLINT", "TINYINT", "BYTEINT"],
+    &["INT32"],
+    &["FLOAT64", "FLOAT", "DOUBLE", "DOUBLE PRECISION"],
+    &["FLOAT32", "REAL"],
+    &["NUMERIC", "DECIMAL"],
+    &["BIGNUMERIC", "BIGDECIMAL"],
+    &["BOOL", "BOOLEAN"],
+    &["STRING", "TEXT", "VARCHAR", "CHAR", "CHARACTER", "CHARACTER VARYING"],
+    &["BYTES", "BINARY", "VARBINARY", "BYTEA", "BLOB"],
+    &["DATE"],
+    &["TIME"],
+    &["DATETIME", "TIMESTAMP WITHOUT TIME ZONE"],
+    &["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"],
+];
+
+/// Every name of a column's type, in capitals.
+pub fn type_names() -> impl Iterator<Item = &'static str> {
+    TYPE_NAMES.iter().copied().flatten().copied()
+}
+
+/// The name that messages use for a type that is named in capitals: `INT64` for `BIGINT`.
+pub fn canonical_type(name: &str) -> Option<&'static str> {
+    TYPE_NAMES.iter().find(|names| names.contains(&name)).map(|names| names[0])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -373,7 +373,6 @@ pub fn grouped(count: u64) -> String {
 }
 
 /// A count and its noun, such as `1 row` or `1,200 rows`.
-#[doc(hidden)]
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })

@@ -8,7 +8,6 @@ pub fn expand_variables(text: &str) -> Result<String> {
 }
 
 /// As [`expand_variables`], with each value passed through `quote`.
-#[doc(hidden)]
 pub fn expand_variables_with(text: &str, quote: fn(&str) -> String) -> Result<String> {
     let mut expanded = String::new();
     let mut rest = text;

@@ -3,14 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use tablegate_append::Role;
 use tablegate_core::{Error, Outcome, Report, Result, expand_variables};
 use tablegate_metaflags::Catalog;
 use tablegate_report::openlineage::{Dataset, Job};
-use tablegate_store::{Snapshot, s3};
+use tablegate_runtime::on_own_thread;
+use tablegate_store::Snapshot;
+use tablegate_store::internal::s3;
 
 use crate::catalog::{Mask, Record, Records};
-use crate::model::{Role, Work};
-use crate::plan::{Context, Purpose, Survey, on_own_thread};
+use crate::model::Work;
+use crate::plan::{Context, Purpose, RunKind, Survey};
 use crate::{Options, Project};
 
 impl Project {
@@ -19,7 +22,7 @@ impl Project {
     pub fn openlineage(&self, job: Job, options: &Options, report: &Report) -> Result<Job> {
         let job = self.modules[0].owner.iter().fold(job, Job::owner);
         let described = on_own_thread(|| {
-            let (context, _) = Context::open(self, options, self.stamp(options), false)?;
+            let context = Context::inspect(self, options, &RunKind::Check)?;
             Ok::<_, Error>(Described::new(&context, report)?.add_to(job.clone()))
         });
         // What stopped the run may stop this too, and a catalog should still hear of the run.
@@ -84,7 +87,7 @@ impl<'a> Described<'a> {
             let mut input =
                 report.tables.get(table).into_iter().fold(self.described(table), Dataset::gated);
             let results = report.expectations.iter().zip(self.context.expectations());
-            let results = results.filter(|(_, expected)| expected.tables[0] == table);
+            let results = results.filter(|(_, expectation)| expectation.tables[0] == table);
             input = results.map(|(result, _)| result).fold(input, Dataset::expected);
             let warnings = report.warnings.iter().filter(|it| it.table.as_deref() == Some(table));
             job = job.input(warnings.fold(input, Dataset::warned));

@@ -6,9 +6,11 @@ use tablegate_core::names::fold;
 use tablegate_core::{ErrorKind, ExpectationResult, Report, Result};
 use tablegate_metaflags::{Catalog, Object};
 use tablegate_report::html::{self, Page};
+use tablegate_runtime::on_own_thread;
 
 use crate::catalog::{self, ColumnRecord, Mask, Record};
-use crate::plan::{Context, Purpose, Survey, on_own_thread};
+use crate::model::Selection;
+use crate::plan::{Context, Purpose, RunKind, Survey};
 use crate::{Options, Project};
 
 impl Project {
@@ -18,10 +20,10 @@ impl Project {
     /// Samples are masked again, since a column may have been tagged after they were recorded.
     pub fn html_report(&self, options: &Options) -> Result<Page> {
         let mut options = options.clone();
-        (options.tables, options.modules) = (Vec::new(), Vec::new());
+        options.selection = Selection::default();
         on_own_thread(|| {
-            let (context, _) = Context::open(self, &options, self.stamp(&options), false)?;
-            let (catalog, mut runs) = (context.catalog_at_hand()?, context.store.runs()?);
+            let context = Context::inspect(self, &options, &RunKind::Check)?;
+            let (catalog, mut runs) = (catalog_at_hand(&context)?, context.store.runs()?);
             let mask = Remask::new(Mask { catalog: &catalog, tags: &self.masked_tags });
             runs.iter_mut().for_each(|run| mask.run(run));
             html::page(&runs, &catalog)
@@ -29,34 +31,30 @@ impl Project {
     }
 }
 
-impl Context<'_> {
-    /// The catalog from schemas, or where there are none, from declarations and the last commit.
-    fn catalog_at_hand(&self) -> Result<Catalog> {
-        let mut records = self.stored.clone();
-        if self.model.tables.is_empty() {
-            for (name, mut record) in catalog::all_stored::<Record>(&self.base, "subscriber/")? {
-                // It stands for the columns that are sent, and depends on them all.
-                record.columns.push(ColumnRecord::default());
-                records.entry(name).or_insert(record);
-            }
-            return self.catalog(&records);
+/// The catalog from schemas, or where there are none, from declarations and the last commit.
+fn catalog_at_hand(context: &Context<'_>) -> Result<Catalog> {
+    let mut records = context.stored.clone();
+    if context.model.tables.is_empty() {
+        for (name, mut record) in catalog::all_stored::<Record>(&context.base, "subscriber/")? {
+            // It stands for the columns that are sent, and depends on them all.
+            record.columns.push(ColumnRecord::default());
+            records.entry(name).or_insert(record);
         }
-        match Survey::take(self, Purpose::Describe) {
-            Err(error) if error.kind() != ErrorKind::Project => {}
-            surveyed => return Ok(surveyed?.plan.catalog),
-        }
-        for (name, table) in &self.model.tables {
-            let inputs = table.step.map_or(&[][..], |step| &self.model.steps[step].inputs);
-            let record = match (Record::declared(table, inputs), self.stored.get(name)) {
-                (declared, Some(stored)) if table.step.is_some() => {
-                    stored.clone().redeclared(declared)
-                }
-                (declared, _) => declared,
-            };
-            records.insert(name.clone(), record);
-        }
-        self.catalog(&records)
+        return context.catalog(&records);
     }
+    match Survey::take(context, Purpose::Describe) {
+        Err(error) if error.kind() != ErrorKind::Project => {}
+        surveyed => return Ok(surveyed?.plan.catalog),
+    }
+    for (name, table) in &context.model.tables {
+        let inputs = table.step.map_or(&[][..], |step| &context.model.steps[step].inputs);
+        let record = match (Record::declared(table, inputs), context.stored.get(name)) {
+            (declared, Some(stored)) if table.step.is_some() => stored.clone().redeclared(declared),
+            (declared, _) => declared,
+        };
+        records.insert(name.clone(), record);
+    }
+    context.catalog(&records)
 }
 
 /// Masks a record, which says less than its run knew of where its values came from.

@@ -3,30 +3,23 @@
 //! A [`Project`] comes from a file or from builders. It becomes one validated model, which is
 //! surveyed against schemas alone and then run as one transaction.
 
-mod append;
 mod catalog;
 mod events;
 mod html;
-mod lineage;
-mod memory;
+mod in_memory;
 mod model;
 mod options;
 mod plan;
-mod pool;
 mod project;
 mod provenance;
 mod read;
-mod relational;
-#[doc(hidden)]
-pub mod remote;
 mod run;
 mod schema;
-mod sql;
-mod start;
+mod starter;
 mod stream;
 mod upkeep;
-mod yaml;
 
+pub use in_memory::{MemoryGate, MemoryRun, MemoryTable};
 pub use options::{Options, Progress};
 pub use plan::{
     Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict,
@@ -39,4 +32,4 @@ pub use project::{
 pub use read::{LogEntry, QueryRows, Reader};
 pub use run::RunError;
 pub use schema::project_schema;
-pub use start::{Started, StartedTable, Starter};
+pub use starter::{Started, StartedTable, Starter};

@@ -2,37 +2,29 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use chrono::{DateTime, NaiveDate, Utc};
-use tablegate_connectors::ScanOptions;
-use tablegate_core::{Error, ErrorKind, FailOn, Result, Strictness};
+use tablegate_core::{FailOn, Strictness};
+use tablegate_gating::Executor;
+use tablegate_sql::Resources;
 
-use crate::memory;
-use crate::remote::Executor;
-use crate::stream::Batch;
+use crate::model::Selection;
 
 type Observer = dyn Fn(Progress<'_>) + Send + Sync;
 
 /// What a run covers and how it is carried out. The default is every table, today, on every core.
 #[derive(Clone, Default)]
 pub struct Options {
-    pub(crate) tables: Vec<String>,
-    pub(crate) modules: Vec<PathBuf>,
+    pub(crate) selection: Selection,
     pub(crate) store: Option<PathBuf>,
     pub(crate) now: Option<DateTime<Utc>>,
     pub(crate) today: Option<NaiveDate>,
-    pub(crate) memory_limit: Option<usize>,
-    pub(crate) batch_size: Option<NonZeroUsize>,
     pub(crate) strictness: Strictness,
-    pub(crate) stop: Arc<AtomicBool>,
     pub(crate) until_idle: bool,
     pub(crate) resend: Vec<String>,
-    /// The run is a replay of its one table.
-    pub(crate) replay: bool,
-    pub(crate) batch: Option<Batch>,
+    pub(crate) resources: Resources,
     pub(crate) cluster: Option<Arc<dyn Executor>>,
-    threads: Option<NonZeroUsize>,
     observer: Option<Arc<Observer>>,
 }
 
@@ -60,14 +52,14 @@ impl Options {
     /// reads, and `T+` all that reads it.
     #[must_use]
     pub fn table(mut self, table: impl Into<String>) -> Self {
-        self.tables.push(table.into());
+        self.selection.tables.push(table.into());
         self
     }
 
     /// Adds the tables of one project file to the run, which then covers only what is added.
     #[must_use]
     pub fn module(mut self, file: impl Into<PathBuf>) -> Self {
-        self.modules.push(file.into());
+        self.selection.modules.push(file.into());
         self
     }
 
@@ -96,14 +88,22 @@ impl Options {
     /// under a low limit. The default is four fifths of the machine's or the container's.
     #[must_use]
     pub fn memory_limit(mut self, bytes: usize) -> Self {
-        self.memory_limit = Some(bytes);
+        self.resources.memory_limit = Some(bytes);
         self
     }
 
     /// Sets how many threads do the work.
     #[must_use]
     pub fn threads(mut self, threads: NonZeroUsize) -> Self {
-        self.threads = Some(threads);
+        self.resources.threads = Some(threads);
+        self
+    }
+
+    /// Runs queries and expectations on your own tokio runtime, in place of one that each run starts.
+    /// It must have several threads and its timers. Deeply nested SQL needs large stacks there.
+    #[must_use]
+    pub fn runtime(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.resources.runtime = Some(runtime);
         self
     }
 
@@ -111,14 +111,16 @@ impl Options {
     /// that cannot do so fails. Replays, subscribers and readers stay in this process.
     #[must_use]
     pub fn cluster(mut self, cluster: impl Executor + 'static) -> Self {
-        self.cluster = Some(Arc::new(cluster));
+        let cluster = Arc::new(cluster);
+        self.resources.cluster = Some(cluster.clone());
+        self.cluster = Some(cluster);
         self
     }
 
     /// Sets how many rows are judged at a time. Results do not depend on it.
     #[must_use]
     pub fn batch_size(mut self, rows: NonZeroUsize) -> Self {
-        self.batch_size = Some(rows);
+        self.resources.batch_size = Some(rows);
         self
     }
 
@@ -161,7 +163,7 @@ impl Options {
     /// Ends the run soon after `stop` is set, with nothing committed unless the commit has begun.
     #[must_use]
     pub fn stop_on(mut self, stop: Arc<AtomicBool>) -> Self {
-        self.stop = stop;
+        self.resources.stop = stop;
         self
     }
 
@@ -172,41 +174,17 @@ impl Options {
         self
     }
 
-    pub(crate) fn thread_count(&self) -> usize {
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
-        threads.map_or(1, usize::from).min(memory::most_threads(self.memory_limit))
-    }
-
-    pub(crate) fn scan(&self) -> ScanOptions {
-        self.scan_by(self.thread_count())
-    }
-
-    pub(crate) fn scan_by(&self, threads: usize) -> ScanOptions {
-        let scan = ScanOptions::new(threads);
-        match self.batch_size {
-            Some(rows) => scan.batch_size(rows.get()),
-            None => scan,
-        }
-    }
-
     pub(crate) fn tell(&self, progress: Progress<'_>) {
         if let Some(observer) = &self.observer {
             observer(progress);
         }
-    }
-
-    pub(crate) fn keep_going(&self) -> Result<()> {
-        if self.stop.load(Ordering::Relaxed) {
-            return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
-        }
-        Ok(())
     }
 }
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
-            .field("tables", &self.tables)
+            .field("tables", &self.selection.tables)
             .field("today", &self.today)
             .finish_non_exhaustive()
     }

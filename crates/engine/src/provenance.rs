@@ -6,11 +6,11 @@
 //!
 //! The entries `writers/TABLE` are part of the store's format: see `docs/store.md`.
 
+use tablegate_append::{Ledger, RESTORED};
 use tablegate_connector_api::{HeldPosition, Position};
 use tablegate_core::Result;
 use tablegate_store::{Snapshot, Store, Transaction};
 
-use crate::append::{Ledger, RESTORED};
 use crate::catalog::{all_stored, store, stored};
 use crate::model::Model;
 
@@ -31,7 +31,7 @@ pub(crate) fn record(
     for table in tables {
         let listed = writers(base, table)?;
         let is_appended_from =
-            model.outlets.iter().any(|it| it.subscriber.appends() && it.tables.contains(table));
+            model.subscribers.iter().any(|it| it.declared.appends() && it.tables.contains(table));
         let is_changed = transaction.table(table).as_ref() != base.table(table);
         if is_changed && (is_appended_from || !listed.is_empty()) {
             add_writer(table, listed, run, transaction)?;

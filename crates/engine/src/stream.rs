@@ -8,10 +8,11 @@ use std::time::{Duration, Instant, SystemTime};
 use datafusion::arrow::array::RecordBatch;
 use tablegate_connectors::{FileSource, SourceFile};
 use tablegate_core::{Error, ErrorKind, Outcome, Report, Result};
+use tablegate_runtime::on_own_thread;
 
 use crate::catalog::Mask;
 use crate::model::Work;
-use crate::plan::{Context, Memory, Purpose, Survey, on_own_thread, whole_files};
+use crate::plan::{Context, FolderMemory, Opener, Purpose, RunKind, Survey, whole_files};
 use crate::project::{Batching, Polled, SharedPublisher};
 use crate::{FunctionError, Options, Project, RunError};
 
@@ -23,7 +24,7 @@ pub(crate) struct Batch {
     pub(crate) table: String,
     /// The most rows to take from a folder.
     pub(crate) rows: u64,
-    pub(crate) memory: Arc<Memory>,
+    pub(crate) memory: Arc<FolderMemory>,
     pub(crate) polled: Option<PolledRows>,
 }
 
@@ -43,7 +44,7 @@ impl PolledRows {
         publisher: &SharedPublisher,
     ) -> Result<Option<Self>> {
         let committed = context.ledger(table).and_then(|ledger| ledger.position.as_deref());
-        let Some(batch) = &context.options.batch else {
+        let Some(batch) = context.kind.batch() else {
             return Self::ready(context, table, publisher, committed);
         };
         let polled = batch.polled.clone().filter(|_| batch.table == table);
@@ -68,9 +69,9 @@ impl PolledRows {
         let (mut polled, mut rows, started) = (None::<Self>, 0, Instant::now());
         publisher.rewind();
         while rows < own.rows.max(default.rows) && started.elapsed() < own.wait.max(default.wait) {
-            context.options.keep_going()?;
+            context.options.resources.keep_going()?;
             let next = publisher.poll_after(polled.as_ref().map(|it| &*it.to).or(from));
-            let next = next.map_err(|cause| publisher_failed(table).with_detail(cause))?;
+            let next = next.map_err(|cause| publisher_failed(table).with_cause(cause))?;
             let Polled::Rows(batch, position) = next else { break };
             rows += batch.num_rows() as u64;
             let polled = polled.get_or_insert_default();
@@ -86,7 +87,7 @@ fn publisher_failed(table: &str) -> Error {
 }
 
 #[derive(Clone)]
-enum Supply {
+enum StreamSource {
     /// With the folder that its path is relative to.
     Folder(Box<FileSource>, PathBuf),
     Publisher(SharedPublisher),
@@ -96,7 +97,7 @@ enum Supply {
 struct Feed {
     batch: Batch,
     batching: Batching,
-    supply: Supply,
+    source: StreamSource,
     masked: bool,
     /// The committed position of a publisher.
     position: Option<String>,
@@ -125,13 +126,13 @@ impl Project {
             while feeds.iter().any(|feed| {
                 feed.waiting.is_some() || !(feed.ended || options.until_idle && feed.idle)
             }) {
-                options.keep_going()?;
+                options.resources.keep_going()?;
                 let mut ran = false;
                 for feed in &mut feeds {
                     if !feed.poll(self, options)? {
                         continue;
                     }
-                    let report = self.run(&feed.options(options))?;
+                    let report = self.carry_out(options, &feed.kind())?;
                     on_batch(&report);
                     if report.outcome != Outcome::Passed {
                         return Ok(report.outcome);
@@ -153,7 +154,7 @@ impl Project {
     }
 
     fn feeds(&self, options: &Options) -> Result<Vec<Feed>> {
-        let (context, _) = Context::open(self, options, self.stamp(options), false)?;
+        let context = Context::inspect(self, options, &RunKind::Check)?;
         // An input that cannot be read yet is for its batch to report.
         let catalog = match Survey::take(&context, Purpose::Describe) {
             Err(error) if error.kind() == ErrorKind::Input => None,
@@ -162,11 +163,11 @@ impl Project {
         let mut feeds = Vec::new();
         for step in context.scope.steps().map(|at| &context.model.steps[at]) {
             let source = match step.work {
-                Some(Work::Files { source, watched: true, .. }) => Supply::Folder(
+                Some(Work::Files { source, watched: true, .. }) => StreamSource::Folder(
                     Box::new(source.clone()),
                     self.modules[step.module].folder.clone(),
                 ),
-                Some(Work::Publisher(publisher)) => Supply::Publisher(publisher.clone()),
+                Some(Work::Publisher(publisher)) => StreamSource::Publisher(publisher.clone()),
                 _ => continue,
             };
             let (table, tags) = (&step.outputs[0], &self.masked_tags);
@@ -179,7 +180,7 @@ impl Project {
                     polled: None,
                 },
                 batching,
-                supply: source,
+                source: source,
                 masked: catalog.as_ref().is_none_or(|catalog| Mask { catalog, tags }.table(table)),
                 position: context.ledger(table).and_then(|ledger| ledger.position.clone()),
                 listing: None,
@@ -187,7 +188,7 @@ impl Project {
                 idle: false,
                 ended: false,
             };
-            if let Supply::Publisher(publisher) = &feed.supply {
+            if let StreamSource::Publisher(publisher) = &feed.source {
                 publisher.rewind();
             }
             feeds.push(feed);
@@ -203,21 +204,18 @@ impl Project {
 impl Feed {
     fn failed(&self, cause: FunctionError) -> Error {
         let error = publisher_failed(&self.batch.table);
-        if self.masked { error } else { error.with_detail(cause) }
+        if self.masked { error } else { error.with_cause(cause) }
     }
 
-    fn options(&self, options: &Options) -> Options {
-        let mut options = options.clone();
-        (options.tables, options.modules) = (vec![format!("{}+", self.batch.table)], Vec::new());
-        options.batch = Some(self.batch.clone());
-        options
+    fn kind(&self) -> RunKind {
+        RunKind::Batch(self.batch.clone())
     }
 
     /// Looks for new rows, and says whether a batch is due.
     fn poll(&mut self, project: &Project, options: &Options) -> Result<bool> {
-        let rows = match self.supply.clone() {
-            Supply::Publisher(publisher) => self.poll_publisher(&publisher)?,
-            Supply::Folder(source, folder) => {
+        let rows = match self.source.clone() {
+            StreamSource::Publisher(publisher) => self.poll_publisher(&publisher)?,
+            StreamSource::Folder(source, folder) => {
                 self.poll_folder(&source.list(&folder)?, project, options)?
             }
         };
@@ -279,10 +277,10 @@ impl Feed {
         if std::mem::replace(&mut self.listing, listing(&whole)) == self.listing {
             return unchanged;
         }
-        let options = self.options(options);
-        let (context, _) = Context::open(project, &options, project.stamp(&options), false)?;
-        let Some(opener) = context.opener(&self.batch.table) else { return Ok(None) };
-        Ok(match context.intake(&opener, true) {
+        let kind = self.kind();
+        let context = Context::inspect(project, options, &kind)?;
+        let Some(opener) = Opener::of(&context, &self.batch.table) else { return Ok(None) };
+        Ok(match opener.intake(true) {
             Ok((intake, None)) if intake.bad.is_empty() => None,
             Ok((intake, _)) => Some(intake.rows),
             // The run meets the same error, masks it and records it.

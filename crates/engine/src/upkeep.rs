@@ -1,11 +1,11 @@
 //! Looking after a project's store.
 
 use datafusion::arrow::datatypes::Schema;
+use tablegate_append::{Ledger, RESTORED};
 use tablegate_core::Result;
 use tablegate_metaflags::Kind;
 use tablegate_store::{Snapshot, Store, Transaction, Vacuum, Vacuumed, Verified};
 
-use crate::append::{Ledger, RESTORED};
 use crate::catalog::{Record, Tombstones};
 use crate::{Options, Project, provenance};
 

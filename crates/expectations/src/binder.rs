@@ -161,8 +161,7 @@ impl<'a> Binder<'a> {
         calendar: &'a Calendar,
         history: &'a History,
     ) -> Result<Self> {
-        let part = tables.part.as_ref().map(|part| part.as_ref().map_err(Clone::clone));
-        let (table, result) = (part.unwrap_or_else(|| tables.get(&check.table))?, check.skipped());
+        let (table, result) = (tables.under_test(check)?, check.skipped());
         let (plan, filter, filter_has_subquery, measures) = (None, None, false, Vec::new());
         Ok(Self {
             check,

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_core::{ExpectationResult, Place};
 
 use crate::bigquery::parse;
-use crate::{Expectation, RowScope};
+use crate::{CustomExpectation, Expectation, RowScope};
 
 /// A table as a project or a script names it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,6 +40,7 @@ pub struct Check {
     pub(crate) sql_plan: Option<Box<LogicalPlan>>,
     /// The registered name of the rows under test, if they are not the whole table.
     pub(crate) rows: Option<String>,
+    pub(crate) custom: Option<Arc<dyn CustomExpectation>>,
     place: Option<Place>,
 }
 
@@ -52,6 +54,7 @@ impl Check {
             registered: BTreeMap::new(),
             sql_plan: None,
             rows: None,
+            custom: None,
             place: None,
         }
     }
@@ -130,11 +133,21 @@ impl Check {
         self
     }
 
+    /// Gives the code that a [`Custom`](crate::Custom) expectation names.
+    #[must_use]
+    pub fn with_custom(mut self, expectation: Arc<dyn CustomExpectation>) -> Self {
+        self.custom = Some(expectation);
+        self
+    }
+
     /// Its result when its table is not reached.
     pub fn skipped(&self) -> ExpectationResult {
         let (rule, settings) = self.expectation.parts();
         let mut result = ExpectationResult::default();
-        result.name = self.expectation.name().to_owned();
+        result.name = match &self.expectation {
+            Expectation::Custom(custom) => custom.name().to_owned(),
+            other => other.name().to_owned(),
+        };
         result.dataset = self.table.dataset.clone();
         result.table = self.table.table.clone();
         result.judged = false;

@@ -70,6 +70,7 @@ expectations! {
     "row_count_anomaly" => RowCountAnomaly,
     "schema" => Schema,
     "sql" => Sql,
+    "custom" => Custom,
 }
 
 impl Expectation {
@@ -118,6 +119,7 @@ impl Expectation {
                     | Self::ValuesToBeInSet(_)
                     | Self::ValuesToNotBeInSet(_)
                     | Self::Sql(_)
+                    | Self::Custom(_)
             );
         rejects_rows && threshold > 0.0 && criticality == Criticality::Critical
     }

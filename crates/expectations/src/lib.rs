@@ -51,9 +51,6 @@ pub use check::{Check, TableName};
 pub use context::{Calendar, History};
 pub use expectation::Expectation;
 pub use functions::register_functions;
-pub use limits::check_query_size;
-#[doc(hidden)]
-pub use pool::without_queues;
 pub use query::Query;
 pub use rules::RowScope;
 pub use rules::anomaly::RowCountAnomaly;
@@ -63,9 +60,8 @@ pub use rules::calendars::{
 pub use rules::counts::{
     TableCountBetween, TableCountEqual, TableCountEqualOtherTable, TableCountGreater,
 };
+pub use rules::custom::{Custom, CustomExpectation};
 pub use rules::freshness::Freshness;
-#[doc(hidden)]
-pub use rules::keys::comparable_keys;
 pub use rules::keys::{
     ForeignKey, ForeignKeyWhere, Key, PrimaryKey, PrimaryKeyNamed, PrimaryKeyWhere, Unique,
 };
@@ -76,3 +72,11 @@ pub use rules::values::{
 };
 pub use script::parse_script;
 pub use suite::{Evaluated, Suite};
+
+/// What Tablegate's other crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::limits::check_query_size;
+    pub use crate::pool::without_queues;
+    pub use crate::rules::keys::comparable_keys;
+}

@@ -21,7 +21,6 @@ struct Chain {
 }
 
 /// Refuses a query that is too long or too deep. One that is not SQL is left to the parser.
-#[doc(hidden)]
 pub fn check_query_size(sql: &str) -> Result<()> {
     if sql.len() > MAX_BYTES {
         return Err(Error::project("the query is longer than 1 MiB"));

@@ -119,6 +119,12 @@ impl Tables {
         Self { dataset: check.table.dataset.clone(), found, part }
     }
 
+    /// The rows that a check judges: a part of its table, or else all of it.
+    pub(crate) fn under_test(&self, check: &Check) -> Result<&Table> {
+        let part = self.part.as_ref().map(|part| part.as_ref().map_err(Clone::clone));
+        part.unwrap_or_else(|| self.get(&check.table))
+    }
+
     /// The dataset of the table under test.
     pub(crate) fn dataset(&self) -> Option<&str> {
         self.dataset.as_deref()

@@ -1,8 +1,8 @@
 use arrow::array::RecordBatch;
 use tablegate_core::{
     DerivedTable, Error, Failure, Result, Sample, TableReport, Threshold, VerdictReport, Warning,
+    counted, grouped,
 };
-use tablegate_core::{counted, grouped};
 
 use crate::criteria::Question;
 use crate::gate::{Rows, Selection};

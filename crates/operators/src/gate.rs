@@ -121,7 +121,6 @@ impl Gate {
     }
 
     /// The names of the verdicts that decide which rows an output holds.
-    #[doc(hidden)]
     pub fn selection_verdicts(&self, table: &str) -> Vec<&str> {
         self.deciding(table).map(|at| self.verdicts[at].name()).collect()
     }

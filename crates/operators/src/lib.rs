@@ -44,11 +44,6 @@ mod summary;
 mod tally;
 
 pub use arrow;
-pub use tablegate_classifiers as classifiers;
-pub use tablegate_core::{Error, Mode, PercentThreshold, Result, RowCountThreshold, Threshold};
-#[cfg(feature = "transactions")]
-pub use tablegate_store as store;
-
 pub use assess::Gated;
 pub use check::DataQuality;
 pub use criteria::{AllOk, AnyFailed, Bin, Criteria, InBins, NotInBins};
@@ -57,4 +52,8 @@ pub use judge::Judged;
 pub use operator::{Enrich, Fail, Filter, Operator, Per, QualityColumns, Select, Summary};
 #[cfg(feature = "transactions")]
 pub use sink::{Manifest, Sink};
+pub use tablegate_classifiers as classifiers;
+pub use tablegate_core::{Error, Mode, PercentThreshold, Result, RowCountThreshold, Threshold};
+#[cfg(feature = "transactions")]
+pub use tablegate_store as store;
 pub use tally::Tally;

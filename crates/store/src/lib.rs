@@ -36,24 +36,18 @@ mod quick;
 mod record;
 mod restore;
 mod runs;
-#[doc(hidden)]
-pub mod s3;
+mod s3;
 mod schema;
 mod snapshot;
 mod staging;
 mod stamp;
-#[doc(hidden)]
-pub mod storage;
+mod storage;
 mod store;
 mod transaction;
 mod vacuum;
 mod verify;
 mod writer;
 
-#[doc(hidden)]
-pub use layout::parquet_layout;
-#[doc(hidden)]
-pub use permit::Permit;
 pub use record::Operation;
 pub use schema::stored_schema;
 pub use snapshot::{DataFile, Snapshot, TableVersion};
@@ -64,3 +58,19 @@ pub use transaction::Transaction;
 pub use vacuum::{Compacted, Vacuum, Vacuumed};
 pub use verify::{Fault, Problem, Verified};
 pub use writer::TableWriter;
+
+/// What Tablegate's other crates and its tests need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::layout::parquet_layout;
+    pub use crate::permit::Permit;
+    pub use crate::store::store_on;
+
+    pub mod s3 {
+        pub use crate::s3::*;
+    }
+
+    pub mod storage {
+        pub use crate::storage::*;
+    }
+}

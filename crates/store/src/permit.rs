@@ -23,6 +23,17 @@ pub struct Permit {
 }
 
 impl Permit {
+    /// Lets other processes write files for a transaction. From now on they can read each file that
+    /// it finishes.
+    pub fn of(transaction: &Transaction) -> Result<Self> {
+        let (shared, mut changes) = (&transaction.staging().0, transaction.changes());
+        shared.lease(&mut changes)?;
+        shared.store.create_folder(DATA)?;
+        changes.writers = Writers::Many;
+        let lease = changes.lease.as_ref().map(Lease::path).cloned().unwrap_or_default();
+        Ok(Self { root: shared.store.root().to_owned(), owner: shared.uuid, lease })
+    }
+
     /// Calls `work` with a transaction whose files become the permit's, unless `work` fails.
     pub fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let store = Store::open(&self.root)?;
@@ -48,17 +59,6 @@ impl Permit {
 }
 
 impl Transaction {
-    /// Lets other processes write files for it. From now on they can read each file that it finishes.
-    #[doc(hidden)]
-    pub fn permit(&self) -> Result<Permit> {
-        let (shared, mut changes) = (&self.staging().0, self.changes());
-        shared.lease(&mut changes)?;
-        shared.store.create_folder(DATA)?;
-        changes.writers = Writers::Many;
-        let lease = changes.lease.as_ref().map(Lease::path).cloned().unwrap_or_default();
-        Ok(Permit { root: shared.store.root().to_owned(), owner: shared.uuid, lease })
-    }
-
     /// Takes the files that were written under its permits for its own.
     pub(crate) fn claim(&self, changes: &mut Changes) -> Result<()> {
         if matches!(changes.writers, Writers::Many) {

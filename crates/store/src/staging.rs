@@ -12,9 +12,10 @@ use uuid::Uuid;
 use crate::checksum::Summed;
 use crate::compact::Merge;
 use crate::lease::Lease;
+use crate::permit::Permit;
 use crate::storage::NewFile;
 use crate::store::{DATA, cannot};
-use crate::{DataFile, Operation, Permit, Snapshot, Store, TableVersion, TableWriter};
+use crate::{DataFile, Operation, Snapshot, Store, TableVersion, TableWriter};
 
 /// Past this many files waiting for the disk, writers wait too.
 const MAX_SYNCS: usize = 16;

@@ -23,13 +23,20 @@ pub struct Store {
     pub(crate) writable: bool,
 }
 
+/// A store in any storage, such as one that a test can break.
+pub fn store_on(storage: Arc<dyn Storage>, path: impl AsRef<Path>) -> Result<Store> {
+    let path = path.as_ref();
+    let root = std::path::absolute(path).map_err(cannot("open the store", path))?;
+    Ok(Store { root: root.into(), storage, durable: true, writable: true })
+}
+
 impl Store {
     /// The store in a folder, or at `s3://bucket/prefix`. Nothing is created before something is
     /// written.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if !crate::s3::is_url(path) {
-            return Self::on(Arc::new(LocalDisk), path);
+            return store_on(Arc::new(LocalDisk), path);
         }
         crate::s3::check_url(path)?;
         let storage = crate::s3::bucket(path).map_err(cannot("open the store", path))?;
@@ -38,14 +45,7 @@ impl Store {
 
     /// A store in a folder that never syncs, for tables that need not outlive the process.
     pub fn scratch(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { durable: false, ..Self::on(Arc::new(LocalDisk), path)? })
-    }
-
-    #[doc(hidden)]
-    pub fn on(storage: Arc<dyn Storage>, path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let root = std::path::absolute(path).map_err(cannot("open the store", path))?;
-        Ok(Self { root: root.into(), storage, durable: true, writable: true })
+        Ok(Self { durable: false, ..store_on(Arc::new(LocalDisk), path)? })
     }
 
     /// The same store through a handle that never writes. Its transactions cannot commit, and a

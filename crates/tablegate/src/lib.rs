@@ -80,6 +80,7 @@
 //!
 //! | To | Depend on | DataFusion |
 //! |---|---|---|
+//! | Gate Arrow streams with every kind of rule, and no store | [`MemoryGate`], in this crate | yes |
 //! | Judge Arrow columns, or write a classifier | [`tablegate-classifiers`](classifiers) | no |
 //! | Gate batches in memory, or commit a stream of them | [`tablegate-operators`](operators) | no |
 //! | Keep owners, tags and lineage of your own objects | [`tablegate-metaflags`](metaflags) | no |
@@ -98,30 +99,45 @@
 //! | `delta` | off | [`DeltaSource`] and [`DeltaSink`] |
 //! | `cluster` | off | The module `cluster`, for [`Options::cluster`] |
 
+pub use arrow;
+pub use chrono;
 pub use chrono_tz::Tz as TimeZone;
-#[cfg(feature = "cluster")]
-pub use tablegate_cluster as cluster;
-pub use {arrow, chrono, datafusion};
-pub use {
-    tablegate_classifiers as classifiers, tablegate_connector_api as connector,
-    tablegate_expectations as expectations, tablegate_metaflags as metaflags,
-    tablegate_operators as operators, tablegate_report as report, tablegate_store as store,
-};
-
+pub use datafusion;
+pub use tablegate_classifiers as classifiers;
 pub use tablegate_classifiers::builders::*;
 pub use tablegate_classifiers::{
     Classifier, ClosedOn, Columns, CustomClassifier, ExponentialScale, IdentityScale, LinearScale,
     LogarithmicScale, MonomialScale, OnProblem, Registry, RowClassifier, Scale,
 };
+#[cfg(feature = "cluster")]
+pub use tablegate_cluster as cluster;
+pub use tablegate_connector_api as connector;
 pub use tablegate_connectors::{
     DeltaSink, DeltaSource, FileSink, FileSource, Format, OnChangedFile, PostgresSink,
     PostgresSource, write_csv,
 };
-pub use tablegate_core::*;
-pub use tablegate_engine::*;
-pub use tablegate_expectations::{Expectation, RowScope};
+pub use tablegate_core::{
+    Alert, Code, Criticality, Delivery, DerivedTable, Error, ErrorKind, ErrorReport, ExitStatus,
+    ExpectationResult, FailOn, Failure, Literal, Mode, Number, Outcome, PercentThreshold, Place,
+    Report, Result, RowCountThreshold, Sample, Status, Strictness, TableReport, Threshold,
+    VerdictReport, Warning, counted, expand_variables, expand_variables_with, grouped, names,
+    verdict,
+};
+pub use tablegate_engine::{
+    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, LogEntry,
+    MemoryGate, MemoryRun, MemoryTable, Module, OnSchemaChange, Options, Outputs, Plan,
+    PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict, Polled,
+    Progress, Project, Publisher, QueryRows, Reader, RunError, Sink, Source, Started, StartedTable,
+    Starter, StreamPublisher, Subscriber, Table, Transformer, project_schema,
+};
+pub use tablegate_expectations as expectations;
+pub use tablegate_expectations::{CustomExpectation, Expectation, RowScope};
+pub use tablegate_metaflags as metaflags;
+pub use tablegate_operators as operators;
 pub use tablegate_operators::{
     AllOk, AnyFailed, Bin, Criteria, DataQuality, Enrich, Fail, Filter, InBins, NotInBins,
     Operator, Per, QualityColumns, Select, Summary,
 };
+pub use tablegate_report as report;
 pub use tablegate_report::{AlertChannel, Alerts, Security, Smtp, Webhook};
+pub use tablegate_store as store;

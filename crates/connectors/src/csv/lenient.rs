@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::DataType;
 use tablegate_core::Result;
+use tablegate_runtime::{interrupted, parallel};
 
 use super::file::CsvFile;
 use super::records::{Cause, Records};
@@ -12,7 +13,6 @@ use super::survey::{BLOCK_ROWS, Survey};
 use super::{CsvTable, Layout};
 use crate::bad::{self, BadRecord};
 use crate::decode::Origin;
-use crate::parallel::{in_parallel, interrupted};
 use crate::scan::{Scan, default_batch_rows};
 use crate::text::{END, Piece};
 
@@ -81,7 +81,7 @@ impl Layout {
             Ok((survey, pieces))
         };
         let (mut total, mut all) = (Survey::new(self.names.len()), Vec::new());
-        for surveyed in in_parallel(0..self.files.len(), threads, survey_file) {
+        for surveyed in parallel::map(0..self.files.len(), threads, survey_file) {
             let (survey, pieces) = surveyed?;
             total.merge(&survey);
             all.extend(pieces);

@@ -28,6 +28,8 @@ use serde::{Deserialize, Serialize};
 use tablegate_core::names::{self, Match};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, ErrorKind, Result, Warning};
+use tablegate_runtime::parallel;
+use tablegate_runtime::parallel::all_threads;
 
 use self::cause::TextCause;
 pub(crate) use self::doubt::Doubt;
@@ -40,7 +42,6 @@ pub(crate) use self::write::write_delimited;
 use crate::columns::Columns;
 use crate::file::first_of;
 use crate::infer::Evidence;
-use crate::parallel::{all_threads, in_parallel};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::text::{END, Piece, TextFile};
@@ -133,7 +134,7 @@ impl Layout {
     /// Sets each file's spellings by this many of its bytes.
     fn find_spellings(&mut self, bytes: u64, threads: usize) -> Result<()> {
         let dated: Vec<_> = (0..self.names.len()).filter(|&it| self.wants_dates(it)).collect();
-        let found = in_parallel(&mut self.files, threads, |file| {
+        let found = parallel::map(&mut self.files, threads, |file| {
             let mut wants_dates = vec![false; file.width];
             dated
                 .iter()
@@ -209,7 +210,8 @@ impl CsvTable {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
-        let files = in_parallel(files, all_threads(), |file| CsvFile::open(file, usual, &options));
+        let files =
+            parallel::map(files, all_threads(), |file| CsvFile::open(file, usual, &options));
         let mut files = files.into_iter().collect::<Result<Vec<_>>>()?;
         doubt::compare_headers(&mut files, options.known_names.as_deref());
         let files = files.into_iter().map(|(file, header)| {

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
+use tablegate_runtime::{interrupted, parallel};
 
 use super::Layout;
 use super::file::CsvFile;
 use super::records::{Cause, Fault, Records};
 use crate::decode::Origin;
 use crate::infer::Evidence;
-use crate::parallel::{in_parallel, interrupted};
 use crate::spelling::Spelling;
 use crate::text::{END, Piece};
 
@@ -98,7 +98,7 @@ impl Layout {
         while proven < pieces.len() {
             let pending: Vec<_> =
                 (proven..pieces.len()).filter(|&at| outcomes[at].is_none()).collect();
-            let surveyed = in_parallel(&pending, threads, |&at| -> Result<_> {
+            let surveyed = parallel::map(&pending, threads, |&at| -> Result<_> {
                 let mut survey = Survey::new(self.names.len());
                 let fault = self.survey(&pieces[at], &mut survey, |_| is_stopped())?;
                 Ok(Outcome { survey, fault })

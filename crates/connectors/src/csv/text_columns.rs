@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::datatypes::DataType;
 use tablegate_core::Result;
 use tablegate_core::reading::Notation;
+use tablegate_runtime::{interrupted, parallel};
 
 use super::Layout;
 use super::file::CsvFile;
 use super::records::Records;
 use super::survey::{BLOCK_ROWS, Survey};
 use crate::census::{Census, QUORUM};
-use crate::parallel::{in_parallel, interrupted};
 use crate::settings::Options;
 use crate::spelling::Spelling;
 use crate::text::END;
@@ -50,7 +50,9 @@ pub(super) fn text_columns(
     let open: Vec<_> = (0..width).filter(needs_pass).collect();
     let counted = match open.is_empty() {
         true => Vec::new(),
-        false => in_parallel(&layout.files, threads, |file| count_file(layout, file, &open, stop)),
+        false => {
+            parallel::map(&layout.files, threads, |file| count_file(layout, file, &open, stop))
+        }
     };
     let counted = counted.into_iter().collect::<Result<Vec<_>>>()?;
     let text_column = |column: usize| {

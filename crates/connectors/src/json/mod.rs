@@ -17,6 +17,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, Error, Result, Warning};
+use tablegate_runtime::parallel;
+use tablegate_runtime::parallel::all_threads;
 
 use self::dates::read_local_dates;
 pub(crate) use self::envelope::guess_records;
@@ -29,7 +31,6 @@ use crate::bad;
 use crate::census::Habit;
 use crate::columns::{Columns, Positions};
 use crate::file::InputFile;
-use crate::parallel::{all_threads, in_parallel};
 use crate::scan::{self, Scan, ScanOptions, default_batch_rows};
 use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
@@ -62,7 +63,7 @@ impl Contents {
         let mut keys = vec![Keys::default(); files.len()];
         let (mut counted, mut first_bad) = (Vec::new(), None);
         let survey = |piece: &Piece| files[piece.file].survey(piece);
-        for survey in in_parallel(pieces, all_threads(), survey) {
+        for survey in parallel::map(pieces, all_threads(), survey) {
             let survey = survey?;
             let file = survey.piece.file;
             keys[file].merge(&survey.keys);

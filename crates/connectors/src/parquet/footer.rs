@@ -12,11 +12,12 @@ use parquet::basic::{ConvertedType, Encoding, LogicalType, Type as PhysicalType}
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::schema::types::ColumnDescriptor;
 use tablegate_core::Result;
+use tablegate_runtime::parallel;
+use tablegate_runtime::parallel::all_threads;
 use tablegate_store::stored_schema;
 
 use crate::columns::Positions;
 use crate::file::InputFile;
-use crate::parallel::{all_threads, in_parallel};
 
 /// A larger dictionary costs more to judge for each batch than it saves.
 const MAX_DICTIONARY_BYTES: u64 = 32 << 10;
@@ -35,7 +36,7 @@ pub(super) struct Footer {
 impl Footer {
     /// The footers of these files, in order, with their columns not yet placed.
     pub(super) fn read_all(files: &[InputFile]) -> Result<Vec<Self>> {
-        in_parallel(files.iter().cloned(), all_threads(), Self::read).into_iter().collect()
+        parallel::map(files.iter().cloned(), all_threads(), Self::read).into_iter().collect()
     }
 
     fn read(input: InputFile) -> Result<Self> {

@@ -6,9 +6,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use tablegate_runtime::parallel;
 
 use crate::panics::catch_quietly;
-use crate::parallel::in_parallel;
 
 /// Fewer cells of each batch do not repay a thread.
 const MIN_LANE_CELLS: usize = 1 << 18;
@@ -34,7 +34,7 @@ impl Lanes {
             let undecodable = || ArrowError::ParquetError("a column cannot be decoded".into());
             catch_quietly(|| lane.next()).unwrap_or_else(|| Some(Err(undecodable())))
         };
-        let parts = in_parallel(&mut self.0, threads, decode).into_iter().flatten();
+        let parts = parallel::map(&mut self.0, threads, decode).into_iter().flatten();
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         if parts.len() < threads {
             let uneven = ArrowError::ParquetError("its columns differ in length".into());

@@ -18,7 +18,7 @@ use super::footer::{Footer, guarded};
 use super::lanes::{self, Lanes};
 use super::misfits::{Misfits, misfit};
 use super::pieces::{Piece, partitions};
-use crate::portion::span;
+use crate::partition::span;
 use crate::scan::{self, BATCH_BYTES, Scan, ScanOptions};
 use crate::types::logical;
 

@@ -13,7 +13,7 @@ use parquet::basic::{Compression, LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use tablegate_core::{Error, Result};
-use tablegate_store::parquet_layout;
+use tablegate_store::internal::parquet_layout;
 
 use crate::scan;
 use crate::sink::{io_failure, value_failure};

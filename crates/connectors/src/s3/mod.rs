@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use tablegate_core::{Error, Result, expand_variables};
-use tablegate_store::s3::{self, Object};
+use tablegate_store::internal::s3::{self, Object};
 
 use crate::file::{SourceFile, unreadable};
 use crate::paths::{is_delta, is_passed_over};

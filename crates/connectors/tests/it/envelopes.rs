@@ -1,6 +1,7 @@
 //! Records inside a JSON document.
 
 use tablegate_connectors::FileSource;
+use tablegate_connectors::internal::SourceHints;
 
 use crate::{Folder, all, assert_says, columns, warnings};
 

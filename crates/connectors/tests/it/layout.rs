@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
+use tablegate_connectors::internal::SourceHints;
 use tablegate_connectors::{FileSource, ScanOptions};
 use tablegate_core::Code;
 

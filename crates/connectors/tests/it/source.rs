@@ -1,7 +1,6 @@
 use arrow::datatypes::DataType;
 use tablegate_connectors::{FileSource, Format, parse_type};
-use tablegate_core::ErrorKind;
-use tablegate_core::expand_variables;
+use tablegate_core::{ErrorKind, expand_variables};
 
 use crate::{Folder, all, assert_says, shown, warnings};
 

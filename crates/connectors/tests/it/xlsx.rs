@@ -1,4 +1,5 @@
 use tablegate_connectors::FileSource;
+use tablegate_connectors::internal::SourceHints;
 
 use crate::{Folder, all, assert_says, bad_records, columns, shown, warnings};
 

@@ -2,11 +2,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tablegate_core::Result;
 use tablegate_metaflags::{Catalog, Dependency, Flags, Graph, Id, Kind, Object};
+use tablegate_sql::lineage::Source;
 
 use super::record::add_tags;
 use super::{Record, Records, Tombstone};
-use crate::lineage::Source;
-use crate::model::Outlet;
+use crate::model::ResolvedSubscriber;
 
 /// One graph of tables, subscribers and tombstones.
 ///
@@ -14,10 +14,10 @@ use crate::model::Outlet;
 /// since gone or changed.
 pub(crate) fn resolve(
     records: &Records,
-    outlets: &[Outlet<'_>],
+    subscribers: &[ResolvedSubscriber<'_>],
     tombstones: &[Tombstone],
 ) -> Result<Catalog> {
-    let catalog = build(records, outlets, tombstones)?;
+    let catalog = build(records, subscribers, tombstones)?;
     let (mut records, mut any) = (records.clone(), false);
     let mut restore = |object: Option<Object<'_>>, committed: &[String], flags: &mut Flags| {
         let lost = committed.iter().filter(|tag| object.is_some_and(|object| !object.has_tag(tag)));
@@ -35,10 +35,14 @@ pub(crate) fn resolve(
             restore(catalog.child(name, &column.name), &column.tags, &mut column.flags);
         }
     }
-    if any { build(&records, outlets, tombstones) } else { Ok(catalog) }
+    if any { build(&records, subscribers, tombstones) } else { Ok(catalog) }
 }
 
-fn build(records: &Records, outlets: &[Outlet<'_>], tombstones: &[Tombstone]) -> Result<Catalog> {
+fn build(
+    records: &Records,
+    subscribers: &[ResolvedSubscriber<'_>],
+    tombstones: &[Tombstone],
+) -> Result<Catalog> {
     let live = || records.iter().filter(|(_, record)| !record.flags.deleted);
     let live_columns = live().flat_map(|(table, record)| {
         let columns = record.columns.iter().filter(|column| !column.flags.deleted);
@@ -53,11 +57,14 @@ fn build(records: &Records, outlets: &[Outlet<'_>], tombstones: &[Tombstone]) ->
     };
     records.iter().try_for_each(|(name, record)| builder.add(name, record))?;
     live().try_for_each(|(name, record)| builder.link(name, record))?;
-    for outlet in outlets {
-        let id =
-            builder.graph.add(&outlet.subscriber.name, Kind::Subscriber, outlet.flags.clone())?;
-        builder.reads(id, &outlet.tables);
-        builder.depends_on_all(id, &outlet.tables);
+    for subscriber in subscribers {
+        let id = builder.graph.add(
+            &subscriber.declared.name,
+            Kind::Subscriber,
+            subscriber.flags.clone(),
+        )?;
+        builder.reads(id, &subscriber.tables);
+        builder.depends_on_all(id, &subscriber.tables);
     }
     for Tombstone { name, part, kind, flags, .. } in tombstones {
         // One that is still declared is in the graph already, and adding it again is refused.

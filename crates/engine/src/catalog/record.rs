@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 use tablegate_core::names::{Match, is_within, resolve};
 use tablegate_metaflags::{Catalog, Flags, Kind, Object};
+use tablegate_sql::lineage::Source;
 use tablegate_store::{Snapshot, Transaction};
 
 use super::{all_stored, store};
-use crate::lineage::Source;
-use crate::model::{Declared, Outlet};
+use crate::model::{DeclaredTable, ResolvedSubscriber};
 
 const TABLE: &str = "table/";
 const SUBSCRIBER: &str = "subscriber/";
@@ -93,7 +93,7 @@ impl Record {
     }
 
     /// All that is known of a table before its schema is.
-    pub(crate) fn declared(table: &Declared<'_>, inputs: &[String]) -> Self {
+    pub(crate) fn declared(table: &DeclaredTable<'_>, inputs: &[String]) -> Self {
         let reads = table.derived_from.as_ref().map_or(inputs, std::slice::from_ref);
         let columns = table.columns.iter().map(|column| ColumnRecord {
             name: column.name.clone(),
@@ -114,8 +114,8 @@ impl Record {
         }
     }
 
-    pub(crate) fn of_subscriber(outlet: &Outlet<'_>) -> Self {
-        Self::new(Kind::Subscriber, outlet.flags.clone(), &outlet.tables)
+    pub(crate) fn of_subscriber(subscriber: &ResolvedSubscriber<'_>) -> Self {
+        Self::new(Kind::Subscriber, subscriber.flags.clone(), &subscriber.tables)
     }
 
     pub(crate) fn all_stored(snapshot: &Snapshot) -> Result<Records> {

@@ -1,15 +1,15 @@
 //! Names that were deleted, and cannot be live again until they are undeleted.
 
 use serde::{Deserialize, Serialize};
+use tablegate_append::Ledger;
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Code, Error, Result, Warning};
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_store::{Snapshot, Transaction};
+use tablegate_yaml::YamlPath;
 
 use super::{Record, Records, all_stored, store};
-use crate::append::Ledger;
 use crate::model::{Model, Scope};
-use crate::yaml::Spot;
 
 const PREFIX: &str = "tombstone/";
 
@@ -56,35 +56,39 @@ impl Tombstone {
 }
 
 /// Every object that a project declares, as the tombstone that it is or would be.
-fn declared(model: &Model<'_>) -> Vec<(Tombstone, Spot)> {
+fn declared(model: &Model<'_>) -> Vec<(Tombstone, YamlPath)> {
     let mut objects = Vec::new();
-    let mut add =
-        |kind: &Kind, name: &str, part: Option<&String>, id, flags: &Flags, spot: &Spot| {
-            let (kind, name, part, flags) =
-                (kind.clone(), name.to_owned(), part.cloned(), flags.clone());
-            objects.push((Tombstone { kind, name, part, id, flags }, spot.clone()));
-        };
+    let mut add = |kind: &Kind,
+                   name: &str,
+                   part: Option<&String>,
+                   id,
+                   flags: &Flags,
+                   yaml_path: &YamlPath| {
+        let (kind, name, part, flags) =
+            (kind.clone(), name.to_owned(), part.cloned(), flags.clone());
+        objects.push((Tombstone { kind, name, part, id, flags }, yaml_path.clone()));
+    };
     for (name, table) in &model.tables {
         let mut flags = table.flags.clone();
         let parent = table.derived_from.as_ref().map(|parent| &model.tables[parent]);
         flags.owner = flags.owner.or_else(|| parent?.flags.owner.clone());
-        add(&table.kind, name, None, None, &flags, &table.spot);
+        add(&table.kind, name, None, None, &flags, &table.yaml_path);
         let kind = if table.kind == Kind::Featureset { Kind::Feature } else { Kind::Column };
         for column in table.columns.iter().filter(|_| !flags.deleted) {
-            add(&kind, name, Some(&column.name), column.id, &column.flags, &column.spot);
+            add(&kind, name, Some(&column.name), column.id, &column.flags, &column.yaml_path);
         }
         for it in table.extractors.iter().filter(|_| !flags.deleted) {
-            add(&Kind::Extractor, name, Some(&it.name), None, &it.flags, &it.spot);
+            add(&Kind::Extractor, name, Some(&it.name), None, &it.flags, &it.yaml_path);
         }
     }
-    for outlet in &model.outlets {
+    for subscriber in &model.subscribers {
         add(
             &Kind::Subscriber,
-            &outlet.subscriber.name,
+            &subscriber.declared.name,
             None,
             None,
-            &outlet.flags,
-            &outlet.subscriber.spot,
+            &subscriber.flags,
+            &subscriber.declared.yaml_path,
         );
     }
     objects
@@ -116,7 +120,7 @@ impl Tombstones {
     /// An error for each live object that has the name or the id of a tombstone.
     pub(crate) fn revivals(&self, model: &Model<'_>) -> Vec<Error> {
         let live = if self.0.is_empty() { Vec::new() } else { declared(model) };
-        let revival = |(object, spot): (Tombstone, Spot)| {
+        let revival = |(object, yaml_path): (Tombstone, YamlPath)| {
             let mut kin = self.0.iter().filter(|it| it.name == object.name);
             let error = if let Some(tombstone) = kin.clone().find(|it| it.key() == object.key()) {
                 tombstone.refusal(&format!("`{}`", object.full_name()))
@@ -126,7 +130,7 @@ impl Tombstones {
                 let (old, new) = (tombstone.full_name(), object.full_name());
                 tombstone.refusal(&format!("`{new}` has the id {id} of `{old}`, which"))
             };
-            Some(error.at(spot.place()))
+            Some(error.at(yaml_path.place()))
         };
         live.into_iter().filter(|(object, _)| !object.flags.deleted).filter_map(revival).collect()
     }

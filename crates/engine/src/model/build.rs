@@ -3,30 +3,31 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use tablegate_core::{Error, Result};
 use tablegate_expectations::Calendar;
+use tablegate_yaml::YamlPath;
 
-use super::Model;
+use super::{Model, expectations, targets, write_mode};
 use crate::project::{Project, Table};
-use crate::yaml::Spot;
 
 impl<'a> Model<'a> {
     /// As much of a model as the project allows, and all that is wrong with it.
-    pub(crate) fn build(project: &'a Project, calendar: &Calendar) -> (Self, Vec<Error>) {
+    pub(crate) fn build(project: &'a Project, calendar: Calendar) -> (Self, Vec<Error>) {
         let model = Model {
             project,
+            calendar,
             steps: Vec::new(),
             tables: IndexMap::new(),
-            outlets: Vec::new(),
+            subscribers: Vec::new(),
             expectations: Vec::new(),
             datasets: IndexMap::new(),
         };
         let mut builder = Builder { model, errors: Vec::new(), wrong: HashSet::new() };
         builder.declare_all();
         builder.plan_all();
-        builder.add_targets();
+        targets::add(&mut builder);
         builder.sort();
-        builder.check_keeping();
+        write_mode::check(&mut builder);
         builder.errors.extend(super::destinations::clashes(&builder.model));
-        builder.add_expectations(calendar);
+        expectations::add(&mut builder);
         (builder.model, builder.errors)
     }
 }
@@ -39,12 +40,12 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn keep<T>(&mut self, spot: &Spot, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.errors.push(spot.locate(error))).ok()
+    pub(super) fn keep<T>(&mut self, yaml_path: &YamlPath, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.errors.push(yaml_path.locate(error))).ok()
     }
 
-    pub(super) fn refuse(&mut self, spot: &Spot, error: Error) {
-        self.errors.push(spot.locate(error));
+    pub(super) fn refuse(&mut self, yaml_path: &YamlPath, error: Error) {
+        self.errors.push(yaml_path.locate(error));
     }
 
     /// Each table with the position of its module.

@@ -2,30 +2,35 @@
 
 use std::collections::{HashMap, HashSet};
 
+use tablegate_append::Role;
 use tablegate_core::{Error, Mode};
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_operators::{DataQuality, Operator};
+use tablegate_yaml::YamlPath;
 
+use super::DeclaredTable;
 use super::build::Builder;
-use super::{Declared, Keeping, Role};
+use crate::model::write_mode::WriteMode;
 use crate::project::{Batching, Function, Origin, Table};
-use crate::yaml::Spot;
 
 impl<'a> Builder<'a> {
     /// Names every table, so that queries can be read in any order.
     pub(super) fn declare_all(&mut self) {
         let project = self.model.project;
         if let Some(alerts) = &project.alerts {
-            self.keep(&project.modules[0].spot.key("alerts"), alerts.validate());
+            self.keep(&project.modules[0].yaml_path.key("alerts"), alerts.validate());
         }
         let is_note = |table: &Table| matches!(table.origin, Origin::Elsewhere);
         for (module, table) in self.written_tables().filter(|(_, table)| !is_note(table)) {
-            self.declare(&table.name, &table.flags, module, &table.spot);
+            self.declare(&table.name, &table.flags, module, &table.yaml_path);
             self.annotate(table);
         }
         for (at, module) in project.modules.iter().enumerate() {
             if let Some(owner) = &module.owner {
-                self.keep(&module.spot.key("owner"), tablegate_metaflags::validate_owner(owner));
+                self.keep(
+                    &module.yaml_path.key("owner"),
+                    tablegate_metaflags::validate_owner(owner),
+                );
             }
             module.functions.iter().for_each(|function| self.declare_outputs(function, at));
         }
@@ -35,14 +40,14 @@ impl<'a> Builder<'a> {
                 .partition(|(_, table)| self.model.tables.contains_key(&table.name));
         let mut note = |builder: &mut Self, module: usize, table: &'a Table| {
             if !seen.insert(&table.name) || !builder.model.tables.contains_key(&table.name) {
-                builder.declare(&table.name, &table.flags, module, &table.spot);
+                builder.declare(&table.name, &table.flags, module, &table.yaml_path);
                 if !table.flags.deleted && !table.incomplete {
                     let error = Error::project(format!(
                         "nothing says where the rows of `{}` come from",
                         table.name
                     ));
                     builder.refuse(
-                        &table.spot,
+                        &table.yaml_path,
                         error.with_help("give it `source`, `stream`, `external` or `sql`"),
                     );
                 }
@@ -59,25 +64,25 @@ impl<'a> Builder<'a> {
                     .with_help(
                         "set `owner` to an email address, on it or in the file that declares it",
                     );
-                self.errors.push(error.at(table.spot.place()));
+                self.errors.push(error.at(table.yaml_path.place()));
             }
         }
     }
 
-    fn declare(&mut self, name: &str, flags: &Flags, module: usize, spot: &Spot) -> bool {
+    fn declare(&mut self, name: &str, flags: &Flags, module: usize, yaml_path: &YamlPath) -> bool {
         if let Some(first) = self.model.tables.get(name) {
-            let place = first.spot.place().map(|place| format!(", first at {place}"));
+            let place = first.yaml_path.place().map(|place| format!(", first at {place}"));
             let error = Error::project(format!(
                 "the table `{name}` is declared twice{}",
                 place.unwrap_or_default()
             ));
-            self.refuse(spot, error.with_help("give one of them another name").about(name));
+            self.refuse(yaml_path, error.with_help("give one of them another name").about(name));
             return false;
         }
         if name.trim().is_empty() {
-            self.refuse(spot, Error::project("a table needs a name"));
+            self.refuse(yaml_path, Error::project("a table needs a name"));
         }
-        let declared = Declared {
+        let declared = DeclaredTable {
             kind: Kind::Table,
             flags: self.with_owner(flags, module),
             columns: &[],
@@ -87,11 +92,11 @@ impl<'a> Builder<'a> {
             role: Role::Own,
             derived_from: None,
             derived: Vec::new(),
-            keeping: Keeping::default(),
+            write_mode: WriteMode::default(),
             batching: Batching::default(),
             step: None,
             module,
-            spot: spot.clone(),
+            yaml_path: yaml_path.clone(),
         };
         self.model.tables.insert(name.to_owned(), declared).is_none()
     }
@@ -103,7 +108,7 @@ impl<'a> Builder<'a> {
     }
 
     fn declare_outputs(&mut self, function: &Function, module: usize) {
-        let nowhere = Spot::default();
+        let nowhere = YamlPath::default();
         self.keep(&nowhere, function.flags.validate());
         for output in &function.outputs {
             self.declare(output, &function.flags, module, &nowhere);
@@ -154,15 +159,15 @@ impl<'a> Builder<'a> {
                         .map(|it| (it.to_owned(), Role::BadFiles, Some(Mode::Replace))),
                 );
             }
-            let (parent, module, spot, own_mode) =
-                (name.clone(), table.module, table.spot.clone(), table.keeping.mode);
+            let (parent, module, yaml_path, own_mode) =
+                (name.clone(), table.module, table.yaml_path.clone(), table.write_mode.mode);
             let mut flags = Flags::default();
             flags.deleted = table.flags.deleted;
             for (name, role, mode) in derived {
-                if self.declare(&name, &flags, module, &spot) {
+                if self.declare(&name, &flags, module, &yaml_path) {
                     let table = &mut self.model.tables[&name];
                     (table.flags.owner, table.derived_from) = (None, Some(parent.clone()));
-                    (table.role, table.keeping.mode) = (role, mode.unwrap_or(own_mode));
+                    (table.role, table.write_mode.mode) = (role, mode.unwrap_or(own_mode));
                     self.model.tables[at].derived.push(name);
                 }
             }
@@ -186,7 +191,7 @@ impl<'a> Builder<'a> {
         flags.tags.dedup();
         flags.deprecated |= given.deprecated;
         declared.columns = &table.columns;
-        declared.spot = table.spot.clone();
+        declared.yaml_path = table.yaml_path.clone();
         if let Origin::Features { extractors, .. } = &table.origin {
             declared.kind = Kind::Featureset;
             declared.extractors = extractors;
@@ -196,15 +201,15 @@ impl<'a> Builder<'a> {
             let error =
                 Error::project(format!("`{}` is deleted, and is still written", table.name));
             self.refuse(
-                &table.spot,
+                &table.yaml_path,
                 error.with_help("remove the operator or function that writes it"),
             );
         } else if has_own_rows {
             declared.checks.extend(check);
             declared.bad_record_threshold =
                 table.origin.files().and_then(|it| it.bad_record_threshold());
-            (declared.keeping, declared.batching) =
-                (Keeping::of(table), table.batching.unwrap_or_default());
+            (declared.write_mode, declared.batching) =
+                (WriteMode::of(table), table.batching.unwrap_or_default());
         } else if check.is_some()
             || table.columns.iter().any(|c| c.data_type.is_some() || c.flags.deleted)
         {
@@ -212,7 +217,10 @@ impl<'a> Builder<'a> {
                 "an operator writes `{}`, so it takes flags and expectations only",
                 table.name
             ));
-            self.refuse(&table.spot, error.with_help("read it in a table of its own, with `sql`"));
+            self.refuse(
+                &table.yaml_path,
+                error.with_help("read it in a table of its own, with `sql`"),
+            );
         }
     }
 
@@ -222,8 +230,8 @@ impl<'a> Builder<'a> {
         }
         let before = self.errors.len();
         let mut check = DataQuality::on(&table.name);
-        for (classifier, spot) in &table.classifiers {
-            self.keep(spot, classifier.validate());
+        for (classifier, yaml_path) in &table.classifiers {
+            self.keep(yaml_path, classifier.validate());
             check = check.classifier(classifier.clone());
         }
         check = table
@@ -233,10 +241,10 @@ impl<'a> Builder<'a> {
         if table.incomplete {
             return Some(check);
         }
-        for (at, (operator, spot)) in table.operators.iter().enumerate() {
-            self.keep(spot, check.validate_operator(at));
+        for (at, (operator, yaml_path)) in table.operators.iter().enumerate() {
+            self.keep(yaml_path, check.validate_operator(at));
             if operator.needs_files() && table.origin.files().is_none() {
-                self.refuse(spot, has_no_files(&table.name));
+                self.refuse(yaml_path, has_no_files(&table.name));
             }
             if matches!(table.origin, Origin::External(_)) && operator.changes_table() {
                 let error = format!(
@@ -245,25 +253,25 @@ impl<'a> Builder<'a> {
                     table.name
                 );
                 let help = "use `select`, or make it a `source`, which is copied";
-                self.refuse(spot, Error::project(error).with_help(help));
+                self.refuse(yaml_path, Error::project(error).with_help(help));
             }
         }
         if self.errors.len() == before {
-            self.keep(&table.spot, check.validate());
+            self.keep(&table.yaml_path, check.validate());
         }
         Some(check)
     }
 
     fn check_parts(&mut self, table: &Table) {
-        self.keep(&table.spot, table.flags.validate());
+        self.keep(&table.yaml_path, table.flags.validate());
         if let Origin::Features { extractors, .. } = &table.origin {
             for extractor in extractors {
-                self.keep(&extractor.spot, extractor.flags.validate());
+                self.keep(&extractor.yaml_path, extractor.flags.validate());
             }
         }
         let mut ids = HashMap::new();
         for column in &table.columns {
-            self.keep(&column.spot, column.flags.validate());
+            self.keep(&column.yaml_path, column.flags.validate());
             if let Some((id, first)) =
                 column.id.and_then(|id| Some((id, ids.insert(id, &column.name)?)))
             {
@@ -272,7 +280,7 @@ impl<'a> Builder<'a> {
                     column.name
                 ));
                 self.refuse(
-                    &column.spot.key("id"),
+                    &column.yaml_path.key("id"),
                     error.with_help("ids are unique in a featureset"),
                 );
             }

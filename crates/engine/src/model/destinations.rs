@@ -5,7 +5,7 @@ use std::path::Path;
 use tablegate_connectors::Address;
 use tablegate_core::{Error, Result};
 
-use super::{Model, Outlet, Work};
+use super::{Model, ResolvedSubscriber, Work};
 use crate::project::Destination;
 
 /// The folders in which a store keeps its own files.
@@ -14,23 +14,22 @@ const STORE_FOLDERS: [&str; 4] = ["data", "leases", "log", "runs"];
 /// An error for each subscriber whose destination is also a source's or an earlier subscriber's.
 pub(super) fn clashes(model: &Model<'_>) -> Vec<Error> {
     let overlap = |own: &Address, other: &Address| own.covers(other) || other.covers(own);
-    let errors = model
-        .outlets
-        .iter()
-        .filter_map(|outlet| Some(located(outlet, check_unshared(model, outlet, overlap).err()?)));
+    let errors = model.subscribers.iter().filter_map(|subscriber| {
+        Some(located(subscriber, check_unshared(model, subscriber, overlap).err()?))
+    });
     errors.collect()
 }
 
 /// An error for each subscriber that would write among the store's own files, or around them.
 pub(crate) fn clashes_with_store(model: &Model<'_>, store: &Path) -> Vec<Error> {
     let folders = STORE_FOLDERS.map(|folder| Address::of_resolved(&store.join(folder)));
-    let clashing = model.outlets.iter().filter(|outlet| {
-        address(outlet)
+    let clashing = model.subscribers.iter().filter(|subscriber| {
+        address(subscriber)
             .is_some_and(|own| folders.iter().any(|it| it.covers(&own) || own.covers(it)))
     });
-    let error = |outlet: &Outlet<'_>| {
-        let message = format!("`{}` would write among the store's files", outlet.subscriber.name);
-        located(outlet, Error::project(message).with_help("give it a path outside the store"))
+    let error = |subscriber: &ResolvedSubscriber<'_>| {
+        let message = format!("`{}` would write among the store's files", subscriber.declared.name);
+        located(subscriber, Error::project(message).with_help("give it a path outside the store"))
     };
     clashing.map(error).collect()
 }
@@ -38,16 +37,16 @@ pub(crate) fn clashes_with_store(model: &Model<'_>, store: &Path) -> Vec<Error> 
 /// Fails if the subscriber's destination is `same` as that of a source or an earlier subscriber.
 pub(crate) fn check_unshared(
     model: &Model<'_>,
-    outlet: &Outlet<'_>,
+    subscriber: &ResolvedSubscriber<'_>,
     same: impl Fn(&Address, &Address) -> bool,
 ) -> Result<()> {
-    let Some(own) = address(outlet) else { return Ok(()) };
-    let name = &outlet.subscriber.name;
-    let earlier = model.outlets.iter().take_while(|other| other.subscriber.name != *name);
-    let written = earlier.filter_map(|other| Some((&other.subscriber.name, address(other)?)));
-    let mut others = file_sources(model).chain(system_sources(model, outlet)).chain(written);
+    let Some(own) = address(subscriber) else { return Ok(()) };
+    let name = &subscriber.declared.name;
+    let earlier = model.subscribers.iter().take_while(|other| other.declared.name != *name);
+    let written = earlier.filter_map(|other| Some((&other.declared.name, address(other)?)));
+    let mut others = file_sources(model).chain(system_sources(model, subscriber)).chain(written);
     let Some((other, _)) = others.find(|(_, other)| same(&own, other)) else { return Ok(()) };
-    Err(match outlet.subscriber.destination {
+    Err(match subscriber.declared.destination {
         Destination::File(_) => {
             Error::project(format!("`{name}` would write among the files of `{other}`"))
                 .with_help("give it a path of its own")
@@ -57,14 +56,14 @@ pub(crate) fn check_unshared(
     })
 }
 
-fn address(outlet: &Outlet<'_>) -> Option<Address> {
-    match &outlet.subscriber.destination {
-        _ if outlet.flags.deleted => None,
+fn address(subscriber: &ResolvedSubscriber<'_>) -> Option<Address> {
+    match &subscriber.declared.destination {
+        _ if subscriber.flags.deleted => None,
         Destination::File(sink) => {
-            sink.validate().ok().map(|()| Address::of_path(sink.path(), outlet.folder))
+            sink.validate().ok().map(|()| Address::of_path(sink.path(), subscriber.folder))
         }
         Destination::System(sink) => {
-            Address::of_location(sink.location(outlet.folder)?, outlet.folder)
+            Address::of_location(sink.location(subscriber.folder)?, subscriber.folder)
         }
         Destination::Function(_) => None,
     }
@@ -82,10 +81,10 @@ fn file_sources<'m>(model: &'m Model<'_>) -> impl Iterator<Item = (&'m String, A
 /// as an `external` table is deliberate, so that counts only if the table itself is what is sent.
 fn system_sources<'m>(
     model: &'m Model<'_>,
-    outlet: &Outlet<'_>,
+    subscriber: &ResolvedSubscriber<'_>,
 ) -> impl Iterator<Item = (&'m String, Address)> {
     let step_of = |table: &String| model.tables.get(table)?.step;
-    let sent: Vec<_> = outlet.tables.iter().filter_map(step_of).collect();
+    let sent: Vec<_> = subscriber.tables.iter().filter_map(step_of).collect();
     let (mut upstream, mut pending) = (Vec::new(), sent.clone());
     while let Some(at) = pending.pop() {
         if !upstream.contains(&at) {
@@ -102,6 +101,6 @@ fn system_sources<'m>(
     })
 }
 
-fn located(outlet: &Outlet<'_>, error: Error) -> Error {
-    outlet.subscriber.spot.key("path").key("to_table").locate(error)
+fn located(subscriber: &ResolvedSubscriber<'_>, error: Error) -> Error {
+    subscriber.declared.yaml_path.key("path").key("to_table").locate(error)
 }

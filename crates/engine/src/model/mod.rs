@@ -4,41 +4,44 @@ mod build;
 mod declare;
 mod destinations;
 mod expectations;
-mod keeping;
 mod scope;
 mod steps;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod write_mode;
 
 use std::collections::HashSet;
 use std::path::Path;
 
+pub(crate) use destinations::{check_unshared, clashes_with_store};
+pub(crate) use expectations::{Dataset, ResolvedExpectation};
 use indexmap::IndexMap;
+pub(crate) use scope::{Scope, Selection};
+use tablegate_append::Role;
+use tablegate_classifiers::Classifier;
 use tablegate_connector_api::SourceConnector;
 use tablegate_connectors::FileSource;
 use tablegate_core::names::{self, Match};
 use tablegate_core::{Error, Result, Threshold};
+use tablegate_expectations::Calendar;
 use tablegate_metaflags::{Flags, Kind};
 use tablegate_operators::DataQuality;
-
-pub(crate) use destinations::{check_unshared, clashes_with_store};
-pub(crate) use expectations::{Dataset, Expected};
-pub(crate) use keeping::Keeping;
-pub(crate) use scope::Scope;
+use tablegate_sql::Query;
+use tablegate_yaml::YamlPath;
+pub(crate) use write_mode::WriteMode;
 
 use crate::project::{Batching, Column, Extractor, Function, Project, SharedPublisher, Subscriber};
-use crate::sql::Query;
-use crate::yaml::Spot;
 
 pub(crate) struct Model<'a> {
     pub(crate) project: &'a Project,
+    pub(crate) calendar: Calendar,
     /// Each comes after those that write its inputs.
     pub(crate) steps: Vec<Step<'a>>,
     /// Every table that the project names: derived ones and tombstones too.
-    pub(crate) tables: IndexMap<String, Declared<'a>>,
-    pub(crate) outlets: Vec<Outlet<'a>>,
-    pub(crate) expectations: Vec<Expected>,
+    pub(crate) tables: IndexMap<String, DeclaredTable<'a>>,
+    pub(crate) subscribers: Vec<ResolvedSubscriber<'a>>,
+    pub(crate) expectations: Vec<ResolvedExpectation>,
     /// The files that scripts name, by the name under which queries read each.
     pub(crate) datasets: IndexMap<String, Dataset>,
 }
@@ -64,7 +67,7 @@ pub(crate) enum Work<'a> {
     Function(&'a Function),
 }
 
-pub(crate) struct Declared<'a> {
+pub(crate) struct DeclaredTable<'a> {
     pub(crate) kind: Kind,
     /// With the owner filled in, unless it is that of the table it is derived from.
     pub(crate) flags: Flags,
@@ -76,31 +79,17 @@ pub(crate) struct Declared<'a> {
     pub(crate) derived_from: Option<String>,
     /// The tables that are derived from it.
     pub(crate) derived: Vec<String>,
-    pub(crate) keeping: Keeping,
+    pub(crate) write_mode: WriteMode,
     pub(crate) batching: Batching,
     /// `None` for a tombstone.
     pub(crate) step: Option<usize>,
     pub(crate) module: usize,
-    pub(crate) spot: Spot,
-}
-
-/// What a table holds.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Role {
-    /// The rows of its own source, query or function.
-    Own,
-    /// The rows that a filter removed.
-    Quarantine,
-    /// The rows that `select` or `enrich` copied.
-    Copy,
-    Summary,
-    BadRecords,
-    BadFiles,
+    pub(crate) yaml_path: YamlPath,
 }
 
 /// A subscriber whose tables are spelled as the project spells them.
-pub(crate) struct Outlet<'a> {
-    pub(crate) subscriber: &'a Subscriber,
+pub(crate) struct ResolvedSubscriber<'a> {
+    pub(crate) declared: &'a Subscriber,
     pub(crate) flags: Flags,
     pub(crate) tables: Vec<String>,
     pub(crate) folder: &'a Path,
@@ -172,6 +161,17 @@ impl Model<'_> {
         streamed
     }
 
+    /// The tables that a table's classifiers name, as they spell them.
+    pub(crate) fn named_targets(&self, table: &str) -> impl Iterator<Item = &str> {
+        let rules = self.tables[table].checks.iter().flat_map(DataQuality::classifiers);
+        rules.filter_map(Classifier::target).map(|(table, _)| table)
+    }
+
+    /// The same, as the project spells them.
+    pub(crate) fn targets(&self, table: &str) -> impl Iterator<Item = &str> {
+        self.named_targets(table).filter_map(|name| self.find(name).ok())
+    }
+
     /// The steps whose tables a step reads.
     fn sources<'s>(&'s self, step: &'s Step<'_>) -> impl Iterator<Item = usize> + 's {
         step.needs().filter_map(|input| self.tables.get(input)?.step)
@@ -183,12 +183,4 @@ pub(crate) fn uses_deleted(user: &str, used: &str, subject: &str) -> Error {
     Error::project(format!("{user} depends on `{used}`, which is deleted"))
         .with_help("stop using it, or delete both")
         .about(subject)
-}
-
-/// All the errors as one, sorted by place, with none twice.
-pub(crate) fn in_file_order(errors: impl IntoIterator<Item = Error>) -> Result<()> {
-    let mut errors: Vec<_> = errors.into_iter().flatten().collect();
-    errors.sort_by(|a, b| (a.place(), a.message()).cmp(&(b.place(), b.message())));
-    errors.dedup();
-    Error::all(errors)
 }

@@ -1,12 +1,18 @@
 //! What a run covers.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tablegate_core::{Error, Result};
 
-use super::{Expected, Model, Outlet};
-use crate::Options;
+use super::{Model, ResolvedExpectation, ResolvedSubscriber};
+
+/// What a run is asked to cover. With neither tables nor modules, that is everything.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Selection {
+    pub(crate) tables: Vec<String>,
+    pub(crate) modules: Vec<PathBuf>,
+}
 
 pub(crate) struct Scope {
     /// For each step, whether the run carries it out.
@@ -17,10 +23,10 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    pub(crate) fn new(model: &Model<'_>, options: &Options, errors: &mut Vec<Error>) -> Self {
-        let everything = options.tables.is_empty() && options.modules.is_empty();
+    pub(crate) fn new(model: &Model<'_>, selection: &Selection, errors: &mut Vec<Error>) -> Self {
+        let everything = selection.tables.is_empty() && selection.modules.is_empty();
         let mut modules = vec![everything; model.project.modules.len()];
-        for file in &options.modules {
+        for file in &selection.modules {
             match find_module(model, file) {
                 Ok(at) => modules[at] = true,
                 Err(error) => errors.push(error),
@@ -28,7 +34,7 @@ impl Scope {
         }
         let steps = model.steps.iter().map(|step| modules[step.module]).collect();
         let mut scope = Self { steps, modules, named: BTreeSet::new() };
-        errors.extend(options.tables.iter().filter_map(|target| scope.add(model, target).err()));
+        errors.extend(selection.tables.iter().filter_map(|target| scope.add(model, target).err()));
 
         // An external table has no committed version that passed its checks, so they run whenever
         // it is read.
@@ -50,8 +56,11 @@ impl Scope {
         let of_steps = self.steps().flat_map(|at| &model.steps[at].inputs);
         let made = self.steps().flat_map(|at| &model.steps[at].outputs);
         let expectations = model.expectations.iter().filter(|it| self.has_expectation(model, it));
-        let delivered =
-            model.outlets.iter().filter(|it| self.has_outlet(model, it)).flat_map(|it| &it.tables);
+        let delivered = model
+            .subscribers
+            .iter()
+            .filter(|it| self.has_subscriber(model, it))
+            .flat_map(|it| &it.tables);
         let delivered = delivered.filter(|table| model.is_external(table));
         let read = of_steps.chain(expectations.flat_map(|it| &it.tables)).chain(delivered);
         read.map(String::as_str).chain(made.flat_map(|table| model.targets(table)))
@@ -119,14 +128,22 @@ impl Scope {
         })
     }
 
-    pub(crate) fn has_outlet(&self, model: &Model<'_>, outlet: &Outlet<'_>) -> bool {
-        let reads_nothing = outlet.tables.is_empty() && !outlet.flags.deleted;
-        reads_nothing || outlet.tables.iter().any(|table| self.has_table(model, table))
+    pub(crate) fn has_subscriber(
+        &self,
+        model: &Model<'_>,
+        subscriber: &ResolvedSubscriber<'_>,
+    ) -> bool {
+        let reads_nothing = subscriber.tables.is_empty() && !subscriber.flags.deleted;
+        reads_nothing || subscriber.tables.iter().any(|table| self.has_table(model, table))
     }
 
-    pub(crate) fn has_expectation(&self, model: &Model<'_>, expected: &Expected) -> bool {
-        self.modules[expected.module]
-            || expected.tables.iter().any(|table| self.has_table(model, table))
+    pub(crate) fn has_expectation(
+        &self,
+        model: &Model<'_>,
+        expectation: &ResolvedExpectation,
+    ) -> bool {
+        self.modules[expectation.module]
+            || expectation.tables.iter().any(|table| self.has_table(model, table))
     }
 
     /// The tables outside the run that depend on one inside it.

@@ -4,33 +4,33 @@ use std::collections::BTreeSet;
 
 use tablegate_core::Error;
 use tablegate_core::names::{self, Match};
+use tablegate_sql::Query;
+use tablegate_yaml::YamlPath;
 
 use super::build::Builder;
-use super::{Outlet, Step, Work, uses_deleted};
+use super::{ResolvedSubscriber, Step, Work, uses_deleted};
 use crate::project::{Destination, Extractor, Input, Origin, Subscriber, Table};
-use crate::sql::Query;
-use crate::yaml::Spot;
 
 impl<'a> Builder<'a> {
     pub(super) fn plan_all(&mut self) {
         let names: Vec<String> = self.model.tables.keys().cloned().collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         for (module, table) in self.written_tables().filter(|(_, table)| !table.flags.deleted) {
-            let sql = |builder: &mut Self, sql: &str, spot: &Spot| {
-                builder.keep(&spot.key("sql"), Query::parse(sql, &names))
+            let sql = |builder: &mut Self, sql: &str, yaml_path: &YamlPath| {
+                builder.keep(&yaml_path.key("sql"), Query::parse(sql, &names))
             };
             let external = matches!(table.origin, Origin::External(_));
             let work = match &table.origin {
                 Origin::Elsewhere => continue,
                 Origin::Source(Input::System(source)) | Origin::External(Input::System(source)) => {
-                    self.keep(&table.spot, source.validate())
+                    self.keep(&table.yaml_path, source.validate())
                         .map(|()| Work::System { source: &**source, external })
                 }
                 Origin::Source(Input::Files(source))
                 | Origin::External(Input::Files(source))
                 | Origin::Folder(source) => {
                     let watched = matches!(table.origin, Origin::Folder(_));
-                    self.keep(&table.spot, source.validate()).map(|()| Work::Files {
+                    self.keep(&table.yaml_path, source.validate()).map(|()| Work::Files {
                         source,
                         external,
                         watched,
@@ -38,12 +38,12 @@ impl<'a> Builder<'a> {
                 }
                 Origin::Publisher(publisher) => Some(Work::Publisher(publisher)),
                 Origin::Sql(text) => {
-                    sql(self, text, &table.spot).map(|query| Work::Query(query.into()))
+                    sql(self, text, &table.yaml_path).map(|query| Work::Query(query.into()))
                 }
                 Origin::Features { key, extractors } => {
                     let live = extractors.iter().filter(|extractor| !extractor.flags.deleted);
                     let parse = |extractor: &'a Extractor| {
-                        Some((extractor, sql(self, &extractor.sql, &extractor.spot)?))
+                        Some((extractor, sql(self, &extractor.sql, &extractor.yaml_path)?))
                     };
                     let extractors: Vec<_> = live.map(parse).collect();
                     let key = self.key_of(table, key);
@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
                 }
                 _ => BTreeSet::new(),
             };
-            let inputs = self.live_inputs(&table.name, inputs, &table.spot);
+            let inputs = self.live_inputs(&table.name, inputs, &table.yaml_path);
             let work =
                 work.filter(|_| inputs.is_some() && !self.wrong.contains(table.name.as_str()));
             let outputs = vec![table.name.clone()];
@@ -73,7 +73,7 @@ impl<'a> Builder<'a> {
         for (at, module) in self.model.project.modules.iter().enumerate() {
             for function in module.functions.iter().filter(|function| !function.flags.deleted) {
                 let inputs = function.inputs.iter().map(String::as_str);
-                let inputs = self.live_inputs(&function.name, inputs, &Spot::default());
+                let inputs = self.live_inputs(&function.name, inputs, &YamlPath::default());
                 let (work, outputs) = (
                     inputs.is_some().then_some(Work::Function(function)),
                     function.outputs.clone(),
@@ -86,7 +86,7 @@ impl<'a> Builder<'a> {
                     module: at,
                 });
             }
-            module.subscribers.iter().for_each(|subscriber| self.add_outlet(subscriber, at));
+            module.subscribers.iter().for_each(|subscriber| self.add_subscriber(subscriber, at));
         }
     }
 
@@ -102,7 +102,7 @@ impl<'a> Builder<'a> {
                 "the key `{key}` is not a live feature of `{}`",
                 table.name
             ));
-            self.refuse(&table.spot.key("key"), error.with_nearest(key, features));
+            self.refuse(&table.yaml_path.key("key"), error.with_nearest(key, features));
         }
         None
     }
@@ -112,44 +112,54 @@ impl<'a> Builder<'a> {
         &mut self,
         user: &str,
         names: impl IntoIterator<Item = &'n str>,
-        spot: &Spot,
+        yaml_path: &YamlPath,
     ) -> Option<Vec<String>> {
         let user = format!("`{user}`");
         let inputs: Vec<_> =
-            names.into_iter().map(|name| self.live_table(&user, name, spot)).collect();
+            names.into_iter().map(|name| self.live_table(&user, name, yaml_path)).collect();
         inputs.into_iter().collect()
     }
 
-    pub(super) fn live_table(&mut self, user: &str, name: &str, spot: &Spot) -> Option<String> {
+    pub(super) fn live_table(
+        &mut self,
+        user: &str,
+        name: &str,
+        yaml_path: &YamlPath,
+    ) -> Option<String> {
         let found =
             self.model.find(name).and_then(|found| match self.model.tables[found].flags.deleted {
                 true => Err(uses_deleted(user, found, name)),
                 false => Ok(found.to_owned()),
             });
-        self.keep(spot, found)
+        self.keep(yaml_path, found)
     }
 
-    fn add_outlet(&mut self, subscriber: &'a Subscriber, module: usize) {
-        let (name, spot) = (&subscriber.name, &subscriber.spot);
+    fn add_subscriber(&mut self, subscriber: &'a Subscriber, module: usize) {
+        let (name, yaml_path) = (&subscriber.name, &subscriber.yaml_path);
         let folder = &self.model.project.modules[module].folder;
-        self.keep(spot, subscriber.flags.validate());
+        self.keep(yaml_path, subscriber.flags.validate());
         let tables =
             subscriber.tables.iter().map(String::as_str).filter(|_| !subscriber.flags.deleted);
-        let Some(tables) = self.live_inputs(name, tables, spot) else { return };
+        let Some(tables) = self.live_inputs(name, tables, yaml_path) else { return };
         match &subscriber.destination {
             _ if subscriber.flags.deleted => {}
-            Destination::File(sink) => drop(self.keep(&spot.key("path"), sink.validate())),
-            Destination::System(sink) => drop(self.keep(spot, sink.validate())),
+            Destination::File(sink) => drop(self.keep(&yaml_path.key("path"), sink.validate())),
+            Destination::System(sink) => drop(self.keep(yaml_path, sink.validate())),
             Destination::Function(_) => {}
         }
-        if self.model.outlets.iter().any(|other| other.subscriber.name == *name) {
+        if self.model.subscribers.iter().any(|other| other.declared.name == *name) {
             return self.refuse(
-                spot,
+                yaml_path,
                 Error::project(format!("the subscriber `{name}` is declared twice")),
             );
         }
         let flags = self.with_owner(&subscriber.flags, module);
-        self.model.outlets.push(Outlet { subscriber, flags, tables, folder });
+        self.model.subscribers.push(ResolvedSubscriber {
+            declared: subscriber,
+            flags,
+            tables,
+            folder,
+        });
     }
 
     pub(super) fn sort(&mut self) {
@@ -172,7 +182,7 @@ impl<'a> Builder<'a> {
             Err(cycles) => {
                 for cycle in cycles {
                     let table = cycle.subject().and_then(|name| self.model.tables.get(name));
-                    let place = table.and_then(|table| table.spot.place());
+                    let place = table.and_then(|table| table.yaml_path.place());
                     self.errors.push(cycle.at(place));
                 }
             }

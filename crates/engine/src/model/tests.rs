@@ -21,9 +21,9 @@ fn shop() -> Project {
 /// The tables that the run makes and those that it leaves stale, or else what is wrong.
 fn plan(project: &Project, targets: &[&str]) -> Result<(Vec<String>, Vec<String>), String> {
     let calendar = Calendar::new(DateTime::default(), NaiveDate::default(), chrono_tz::UTC);
-    let (model, mut errors) = Model::build(project, &calendar);
+    let (model, mut errors) = Model::build(project, calendar);
     let options = targets.iter().copied().fold(Options::default(), Options::table);
-    let scope = Scope::new(&model, &options, &mut errors);
+    let scope = Scope::new(&model, &options.selection, &mut errors);
     let made = scope.steps().flat_map(|at| model.steps[at].outputs.clone()).collect();
     errors.first().map_or_else(|| Ok((made, scope.stale(&model))), |error| Err(error.to_string()))
 }

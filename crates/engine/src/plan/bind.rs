@@ -4,19 +4,21 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use tablegate_append::Role;
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, Error, Result, Warning};
+use tablegate_gating::{BoundGate, Projection, Rows, RunClock};
 use tablegate_operators::{DataQuality, Operator, Output};
+use tablegate_sql::{DESCRIPTION, Relation, Session};
 
-use super::make::DESCRIPTION;
-use super::{BoundGate, Context, Made, Projection, Rows, readings};
-use crate::model::Role;
+use super::{StepOutput, readings};
+use crate::catalog::Tombstones;
+use crate::plan::{TableColumns, rules};
 use crate::project::Column;
-use crate::sql::{Relation, Session};
 
-pub(crate) struct Bound {
+pub(crate) struct BoundTable {
     pub(crate) gate: BoundGate,
     /// What the gate reads: the made columns that are not deleted, with their descriptions.
     pub(crate) input: Projection,
@@ -24,7 +26,55 @@ pub(crate) struct Bound {
     pub(crate) aside: Vec<(Role, BoundGate)>,
 }
 
-impl Bound {
+impl BoundTable {
+    /// `session` has the tables that its classifiers look in, as far as they are known.
+    pub(crate) fn bind(
+        made: &StepOutput,
+        columns: &TableColumns<'_>,
+        tombstones: &Tombstones,
+        clock: &RunClock,
+        session: &Session,
+    ) -> Result<Self> {
+        let model = columns.model;
+        let (table, declared) = (made.table.as_str(), &model.tables[&made.table]);
+        let input =
+            input(made, columns, tombstones).map_err(|error| declared.yaml_path.locate(error))?;
+        for column in &declared.write_mode.replace_by {
+            if !matches!(resolve(column, names(&input.schema)), Match::One(_)) {
+                let error = Error::project(format!("`{table}` has no column `{column}`"))
+                    .with_code(Code::UnknownColumn);
+                return Err(declared
+                    .yaml_path
+                    .key("replace_by")
+                    .locate(error.with_nearest(column, names(&input.schema))));
+            }
+        }
+        let gate = rules::gate(model, clock, table, input.schema.clone(), session);
+        let gate = gate.map_err(|error| declared.yaml_path.key("classifiers").locate(error))?;
+        if gate.has_unique_key() && !declared.write_mode.replace_by.is_empty() {
+            let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
+            // Which committed rows go would depend on the verdicts, and the verdicts on those.
+            if operators
+                .any(|it| matches!(it, Operator::Filter(_)) && it.derived_table(table).is_none())
+            {
+                let error = Error::project(format!(
+                    "`{table}` has `is_unique` and `replace_by`, so each `filter` needs a `to_table`"
+                ));
+                return Err(declared.yaml_path.key("operators").locate(error.about("filter")));
+            }
+        }
+        let mut aside = Vec::new();
+        for (name, role) in declared.derived.iter().map(|name| (name, model.tables[name].role)) {
+            let schema = match role {
+                Role::BadRecords => FileTable::bad_record_schema(),
+                Role::BadFiles => bad_file_schema(),
+                _ => continue,
+            };
+            aside.push((role, rules::gate(model, clock, name, schema, session)?));
+        }
+        Ok(Self { gate, input, aside })
+    }
+
     /// The table, then each that is derived from it.
     pub(crate) fn outputs(&self) -> impl Iterator<Item = &Output> {
         self.gate.outputs().iter().chain(self.aside.iter().flat_map(|(_, gate)| gate.outputs()))
@@ -85,112 +135,70 @@ pub(crate) fn bad_file_schema() -> SchemaRef {
     ))
 }
 
-impl Context<'_> {
-    pub(crate) fn bind(&self, made: &Made, session: &Session) -> Result<Bound> {
-        let (table, declared) = (made.table.as_str(), &self.model.tables[&made.table]);
-        let input = self.input(made).map_err(|error| declared.spot.locate(error))?;
-        for column in &declared.keeping.replace_by {
-            if !matches!(resolve(column, names(&input.schema)), Match::One(_)) {
-                let error = Error::project(format!("`{table}` has no column `{column}`"))
-                    .with_code(Code::UnknownColumn);
-                return Err(declared
-                    .spot
-                    .key("replace_by")
-                    .locate(error.with_nearest(column, names(&input.schema))));
+/// The made columns in the table's order and spelling, with any that it has lost.
+fn arranged(made: &StepOutput, table: &TableColumns<'_>) -> Result<Vec<(Option<usize>, FieldRef)>> {
+    let mut columns = Vec::new();
+    let mut others: Vec<_> = made.schema.fields().iter().cloned().map(Some).collect();
+    for kept in table.kept.iter().cloned() {
+        let found = match resolve(kept.name(), names(&made.schema)) {
+            Match::One(at) => others[at].take().map(|field| (at, field)),
+            _ => None,
+        };
+        columns.push(match found {
+            Some((at, field)) => {
+                let field = field.as_ref().clone().with_name(kept.name());
+                (Some(at), readings::after(&kept, field).into())
             }
+            None => table.allow_loss(kept.name()).map(|()| (None, kept))?,
+        });
+    }
+    columns
+        .extend(others.into_iter().enumerate().filter_map(|(at, field)| Some((Some(at), field?))));
+    Ok(columns)
+}
+
+fn input(
+    made: &StepOutput,
+    of_table: &TableColumns<'_>,
+    tombstones: &Tombstones,
+) -> Result<Projection> {
+    let table = &made.table;
+    let (positions, fields): (Vec<_>, Vec<_>) = arranged(made, of_table)?.into_iter().unzip();
+    let all = Schema::new(fields);
+    let (entries, _) = entries(of_table.model.tables[table].columns, &all);
+    let (mut fields, mut columns, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    for (at, field) in all.fields().iter().enumerate() {
+        let (name, entry) = (field.name(), entries.get(&at));
+        if entry.is_some_and(|entry| entry.flags.deleted) {
+            continue;
         }
-        let gate = self.gate(table, input.schema.clone(), session);
-        let gate = gate.map_err(|error| declared.spot.key("classifiers").locate(error))?;
-        if gate.has_unique_key() && !declared.keeping.replace_by.is_empty() {
-            let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
-            // Which committed rows go would depend on the verdicts, and the verdicts on those.
-            if operators
-                .any(|it| matches!(it, Operator::Filter(_)) && it.derived_table(table).is_none())
-            {
-                let error = Error::project(format!(
-                    "`{table}` has `is_unique` and `replace_by`, so each `filter` needs a `to_table`"
-                ));
-                return Err(declared.spot.key("operators").locate(error.about("filter")));
-            }
+        if !seen.insert(name) {
+            let error = Error::project(format!("`{table}` would have two columns named `{name}`"));
+            errors.push(error.with_help("rename one with `AS`"));
         }
-        let mut aside = Vec::new();
-        for (name, role) in declared.derived.iter().map(|name| (name, self.model.tables[name].role))
+        if let Some(tombstone) = tombstones.find(table, Some(name)).filter(|_| entry.is_none()) {
+            errors.push(tombstone.refusal(&format!("the column `{table}.{name}`")));
+        }
+        if let (Rows::Batches(_) | Rows::Connector(_), Some(declared)) =
+            (&made.rows, entry.and_then(|it| it.data_type.as_ref()))
+            && declared != field.data_type()
         {
-            let schema = match role {
-                Role::BadRecords => FileTable::bad_record_schema(),
-                Role::BadFiles => bad_file_schema(),
-                _ => continue,
-            };
-            aside.push((role, self.gate(name, schema, session)?));
+            let error = Error::project(format!(
+                "`{table}.{name}` is {}, and is declared as {declared}",
+                field.data_type()
+            ));
+            errors.push(error.with_help("cast it where it is made, or in a table with `sql`"));
         }
-        Ok(Bound { gate, input, aside })
-    }
-
-    /// The made columns in the table's order and spelling, with any that it has lost.
-    fn columns(&self, made: &Made) -> Result<Vec<(Option<usize>, FieldRef)>> {
-        let mut columns = Vec::new();
-        let mut others: Vec<_> = made.schema.fields().iter().cloned().map(Some).collect();
-        for kept in self.kept_columns(&made.table) {
-            let found = match resolve(kept.name(), names(&made.schema)) {
-                Match::One(at) => others[at].take().map(|field| (at, field)),
-                _ => None,
-            };
-            columns.push(match found {
-                Some((at, field)) => {
-                    let field = field.as_ref().clone().with_name(kept.name());
-                    (Some(at), readings::after(&kept, field).into())
-                }
-                None => self.allow_loss(&made.table, kept.name()).map(|()| (None, kept))?,
-            });
+        let mut field = field.as_ref().clone();
+        // A column that is declared to be text is judged as text, wherever it came from.
+        if !field.data_type().is_string() || entry.is_some_and(|it| it.data_type.is_some()) {
+            field.metadata_mut().remove(Reading::KEY);
         }
-        columns.extend(
-            others.into_iter().enumerate().filter_map(|(at, field)| Some((Some(at), field?))),
-        );
-        Ok(columns)
+        let description = entry.and_then(|entry| entry.flags.description.clone());
+        field.metadata_mut().extend(description.map(|text| (DESCRIPTION.to_owned(), text)));
+        fields.push(field);
+        columns.push(positions[at]);
     }
-
-    fn input(&self, made: &Made) -> Result<Projection> {
-        let table = &made.table;
-        let (positions, fields): (Vec<_>, Vec<_>) = self.columns(made)?.into_iter().unzip();
-        let all = Schema::new(fields);
-        let (entries, _) = entries(self.model.tables[table].columns, &all);
-        let (mut fields, mut columns, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-        let mut seen = BTreeSet::new();
-        for (at, field) in all.fields().iter().enumerate() {
-            let (name, entry) = (field.name(), entries.get(&at));
-            if entry.is_some_and(|entry| entry.flags.deleted) {
-                continue;
-            }
-            if !seen.insert(name) {
-                let error =
-                    Error::project(format!("`{table}` would have two columns named `{name}`"));
-                errors.push(error.with_help("rename one with `AS`"));
-            }
-            if let Some(tombstone) =
-                self.tombstones.find(table, Some(name)).filter(|_| entry.is_none())
-            {
-                errors.push(tombstone.refusal(&format!("the column `{table}.{name}`")));
-            }
-            if let (Rows::Batches(_) | Rows::Connector(_), Some(declared)) =
-                (&made.rows, entry.and_then(|it| it.data_type.as_ref()))
-                && declared != field.data_type()
-            {
-                let error = Error::project(format!(
-                    "`{table}.{name}` is {}, and is declared as {declared}",
-                    field.data_type()
-                ));
-                errors.push(error.with_help("cast it where it is made, or in a table with `sql`"));
-            }
-            let mut field = field.as_ref().clone();
-            // A column that is declared to be text is judged as text, wherever it came from.
-            if !field.data_type().is_string() || entry.is_some_and(|it| it.data_type.is_some()) {
-                field.metadata_mut().remove(Reading::KEY);
-            }
-            let description = entry.and_then(|entry| entry.flags.description.clone());
-            field.metadata_mut().extend(description.map(|text| (DESCRIPTION.to_owned(), text)));
-            fields.push(field);
-            columns.push(positions[at]);
-        }
-        Error::all(errors).map(|()| Projection { schema: Arc::new(Schema::new(fields)), columns })
-    }
+    Error::all(errors).map(|()| Projection { schema: Arc::new(Schema::new(fields)), columns })
 }

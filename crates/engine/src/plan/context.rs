@@ -1,25 +1,26 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Days, NaiveTime, TimeDelta, Utc};
-use tablegate_classifiers::Registry;
-use tablegate_core::{Error, Result};
-use tablegate_expectations::{Calendar, Check, History, Suite};
+use tablegate_append::{Ledger, TableFiles};
+use tablegate_core::{Error, Result, Warning};
+use tablegate_expectations::Calendar;
+use tablegate_gating::RunClock;
+use tablegate_metaflags::Catalog;
+use tablegate_sql::{Resources, Session};
 use tablegate_store::{RunStamp, Snapshot, Store, Transaction};
 
-use crate::append::{Content, Ledger};
-use crate::catalog::{Record, Records, Tombstones};
-use crate::model::{Expected, Model, Scope, clashes_with_store};
-use crate::sql::{STACK_BYTES, Session};
-use crate::{Options, Project};
+use crate::catalog::{Mask, Record, Records, Tombstones};
+use crate::model::{Model, ResolvedExpectation, ResolvedSubscriber, Scope, clashes_with_store};
+use crate::plan::{RunKind, TableColumns};
+use crate::{Options, Project, catalog};
 
 /// What planning and running both start from.
 pub(crate) struct Context<'a> {
     pub(crate) model: Model<'a>,
     pub(crate) scope: Scope,
     pub(crate) options: &'a Options,
-    pub(crate) stamp: RunStamp,
-    pub(crate) calendar: Calendar,
-    pub(crate) registry: Registry,
+    pub(crate) kind: &'a RunKind,
+    pub(crate) clock: RunClock,
     pub(crate) store: Store,
     pub(crate) base: Snapshot,
     pub(crate) stored: Records,
@@ -48,7 +49,7 @@ impl Project {
     }
 
     /// A run for another day than the real one judges ages from the end of that day.
-    fn calendar(&self, stamp: &RunStamp) -> Calendar {
+    pub(crate) fn calendar(&self, stamp: &RunStamp) -> Calendar {
         let (zone, today) = (self.time_zone, stamp.today());
         let end_of_day = || {
             let midnight = today.checked_add_days(Days::new(1))?.and_time(NaiveTime::MIN);
@@ -64,104 +65,139 @@ impl Project {
 
 impl<'a> Context<'a> {
     /// With a transaction on the version that it describes.
-    pub(crate) fn open(
+    pub(crate) fn begin(
         project: &'a Project,
         options: &'a Options,
+        kind: &'a RunKind,
         stamp: RunStamp,
-        commits: bool,
     ) -> Result<(Self, Transaction)> {
-        let calendar = project.calendar(&stamp);
-        let (model, mut errors) = Model::build(project, &calendar);
         let store = Store::open(project.store_path(options)?)?;
-        let store = if commits { store } else { store.read_only() };
-        errors.extend(clashes_with_store(&model, store.root()));
+        let store = if kind.commits() { store } else { store.read_only() };
         let transaction = store.begin(stamp.clone())?;
-        let base = transaction.base().clone();
+        Ok((Self::of(project, options, kind, stamp, &transaction)?, transaction))
+    }
+
+    /// For a look at what a run would start from, which writes nothing.
+    pub(crate) fn inspect(
+        project: &'a Project,
+        options: &'a Options,
+        kind: &'a RunKind,
+    ) -> Result<Self> {
+        let store = Store::open(project.store_path(options)?)?.read_only();
+        let stamp = project.stamp(options);
+        Self::of(project, options, kind, stamp.clone(), &store.begin(stamp)?)
+    }
+
+    fn of(
+        project: &'a Project,
+        options: &'a Options,
+        kind: &'a RunKind,
+        stamp: RunStamp,
+        transaction: &Transaction,
+    ) -> Result<Self> {
+        let (store, base) = (transaction.store().clone(), transaction.base().clone());
+        let clock = RunClock { stamp, zone: project.time_zone };
+        let (model, mut errors) = Model::build(project, project.calendar(&clock.stamp));
+        errors.extend(clashes_with_store(&model, store.root()));
         let (stored, tombstones) = (Record::all_stored(&base)?, Tombstones::of(&base)?);
         errors.extend(tombstones.revivals(&model));
-        let mut scope = Scope::new(&model, options, &mut errors);
-        if options.batch.is_some() {
+        let mut scope = Scope::new(&model, &kind.selection(&options.selection), &mut errors);
+        if kind.batch().is_some() {
             // What joins two streams starts when both have.
             let streamed = model.streamed();
             scope.postpone(&model, |table| streamed.contains(table) && base.table(table).is_none());
         }
-        let mut registry = project.registry.clone();
-        registry.set_time_zone(project.time_zone);
+        let ledgers = Ledger::all_stored(&base)?;
         let mut context = Self {
-            ledgers: Ledger::all_stored(&base)?,
             model,
             scope,
             options,
-            stamp,
-            calendar,
-            registry,
+            kind,
+            clock,
             store,
             base,
             stored,
+            ledgers,
             tombstones,
             errors,
         };
-        context.errors.extend(context.check_replay().err());
-        Ok((context, transaction))
+        context.errors.extend(crate::run::check_replay(&context).err());
+        Ok(context)
+    }
+
+    pub(crate) fn resources(&self) -> &'a Resources {
+        &self.options.resources
     }
 
     pub(crate) fn session(&self) -> Session {
-        Session::new(self.options, self.stamp.today(), self.model.project.time_zone)
+        Session::new(self.resources(), self.clock.stamp.today(), self.clock.zone)
+    }
+
+    /// The committed ledger of a table that the project appends to.
+    pub(crate) fn ledger(&self, table: &str) -> Option<&Ledger> {
+        let appends = self.model.tables.get(table).is_none_or(|it| it.write_mode.appends());
+        self.ledgers.get(table).filter(|_| appends)
+    }
+
+    /// What the project and the last commit say of a table's columns.
+    pub(crate) fn columns<'s>(&'s self, table: &'s str) -> TableColumns<'s> {
+        let main = self.model.tables.get(table).and_then(|it| it.derived_from.as_deref());
+        // A table has fixed no column until it has taken something, so refused files fix none.
+        let has_taken = self.ledger(main.unwrap_or(table)).is_none_or(|it| !it.columns.is_empty());
+        let committed = self.base.table(table).map(|table| table.schema());
+        TableColumns::new(&self.model, table, committed, self.ledger(table).filter(|_| has_taken))
+    }
+
+    pub(crate) fn is_replayed(&self, table: &str) -> bool {
+        self.kind.replayed().is_some_and(|name| self.model.find(name).is_ok_and(|it| it == table))
+    }
+
+    /// The committed tables of rows that a filter removed from `table`, declared today or not.
+    pub(crate) fn quarantines(&self, table: &str) -> Vec<&str> {
+        let is_derived = |name: &str| {
+            self.stored.get(name).is_some_and(|it| it.derived_from.as_deref() == Some(table))
+        };
+        let names = self.ledgers.keys().map(String::as_str).filter(|name| is_derived(name));
+        names.filter(|name| self.ledger(name).is_some_and(|ledger| ledger.quarantine)).collect()
     }
 
     /// The committed version of a table that the store holds.
-    pub(crate) fn committed(&self, table: &str) -> Option<Content> {
+    pub(crate) fn committed(&self, table: &str) -> Option<TableFiles> {
         let version = self.base.table(table).filter(|_| !self.model.is_external(table))?;
-        Some(Content::of(&self.store, version))
+        Some(TableFiles::of(&self.store, version))
+    }
+
+    pub(crate) fn catalog(&self, records: &Records) -> Result<Catalog> {
+        catalog::resolve(records, &self.model.subscribers, &self.tombstones.0)
+    }
+
+    /// The catalog to mask by, if more must be masked than `catalog` says.
+    pub(crate) fn masking_catalog(
+        &self,
+        records: &Records,
+        catalog: &Catalog,
+        warnings: &[Warning],
+    ) -> Result<Option<Catalog>> {
+        let mask = Mask { catalog, tags: &self.model.project.masked_tags };
+        let tagged =
+            catalog::with_strangers_tagged(&mask, &self.model, records, &self.stored, warnings);
+        tagged.map(|records| self.catalog(&records)).transpose()
+    }
+
+    /// The subscribers that the run delivers.
+    pub(crate) fn subscribers(&self) -> impl Iterator<Item = &ResolvedSubscriber<'_>> {
+        self.model
+            .subscribers
+            .iter()
+            .filter(|subscriber| self.scope.has_subscriber(&self.model, subscriber))
+    }
+
+    pub(crate) fn tables_read(&self) -> BTreeSet<&str> {
+        self.scope.tables_read(&self.model).collect()
     }
 
     /// The expectations that the run covers.
-    pub(crate) fn expectations(&self) -> impl Iterator<Item = &Expected> + Clone {
+    pub(crate) fn expectations(&self) -> impl Iterator<Item = &ResolvedExpectation> + Clone {
         self.model.expectations.iter().filter(|it| self.scope.has_expectation(&self.model, it))
     }
-
-    /// The check as the session can evaluate it.
-    pub(crate) fn check(&self, expected: &Expected, session: &Session) -> Result<Check> {
-        let Some(query) = &expected.query else { return Ok(expected.check.clone()) };
-        let frame = session.query(query).map_err(|error| expected.spot.locate(error))?;
-        Ok(expected.check.clone().with_sql_plan(frame.into_unoptimized_plan()))
-    }
-
-    pub(crate) fn suite(
-        &self,
-        checks: &[Check],
-        session: &Session,
-        history: &History,
-    ) -> Result<Suite> {
-        let suite = session.block_on(Box::pin(Suite::bind(
-            &session.for_checks()?,
-            checks,
-            &self.calendar,
-            history,
-        )))?;
-        suite.map_err(|errors| {
-            errors.map_each(|error| {
-                let at_fault = self
-                    .model
-                    .expectations
-                    .iter()
-                    .find(|it| it.spot.place().as_ref() == error.place());
-                let finer =
-                    at_fault.zip(error.subject()).and_then(|(it, subject)| it.spot.find(subject));
-                error.moved_to(finer)
-            })
-        })
-    }
-}
-
-/// Runs `work` where it has a deep stack and may block, even if the caller is async.
-pub(crate) fn on_own_thread<T: Send, E: From<Error> + Send>(
-    work: impl FnOnce() -> Result<T, E> + Send,
-) -> Result<T, E> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let thread =
-            thread.map_err(|error| Error::compute(format!("cannot start a thread: {error}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }

@@ -33,7 +33,7 @@ pub(super) fn field_entries<'a>(
                 None
             }
         };
-        errors.extend(error.map(|error| error.at(entry.spot.place())));
+        errors.extend(error.map(|error| error.at(entry.yaml_path.place())));
     }
     Error::all(errors).map(|()| (fields, lost))
 }

@@ -1,8 +1,6 @@
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Schema;
 use tablegate_connector_api::RunState;
 use tablegate_connectors::{FileSource, FileTable};
 use tablegate_core::{Error, Result};
@@ -10,11 +8,10 @@ use tablegate_core::{Error, Result};
 use super::intake::Opener;
 use super::readings::hinted;
 use super::{Context, Intake};
-use crate::model::Work;
 use crate::stream::PolledRows;
 
 /// The input files that have been opened, by table.
-pub(crate) struct Files {
+pub(crate) struct InputFiles {
     /// Rows will be read, so reading a file through to see whether it is bad costs little more.
     thorough: bool,
     tables: HashMap<String, FileTable>,
@@ -25,8 +22,8 @@ pub(crate) struct Files {
     pub(super) shared: RunState,
 }
 
-impl Files {
-    pub(super) fn new(thorough: bool) -> Self {
+impl InputFiles {
+    pub(crate) fn new(thorough: bool) -> Self {
         Self {
             thorough,
             tables: HashMap::new(),
@@ -55,16 +52,17 @@ impl Files {
         folder: &Path,
         context: &Context<'_>,
     ) -> Result<FileTable> {
-        let Some(opener) = context.opener(table).filter(|_| !self.tables.contains_key(table))
+        let Some(opener) = Opener::of(context, table).filter(|_| !self.tables.contains_key(table))
         else {
             return self.open(table, || {
-                hinted(context, table, source).open(folder, &context.declared_types(table))
+                hinted(context, table, source)
+                    .open(folder, &context.columns(table).declared_types())
             });
         };
-        let (intake, files) = context.intake(&opener, self.thorough)?;
+        let (intake, files) = opener.intake(self.thorough)?;
         let files = match files {
             Some(files) => files,
-            None if !opener.kept.is_empty() => context.nothing_new(table),
+            None if !opener.columns.kept.is_empty() => opener.columns.nothing_new(),
             None => {
                 Error::all(intake.bad.into_iter().map(|(_, error)| error))?;
                 let error = Error::input(format!(
@@ -80,10 +78,14 @@ impl Files {
 
     /// After an input error, opens a table's files anew if that may end it: with final types, and
     /// without the files that its gate refused.
-    pub(crate) fn reconsider(&mut self, table: &str, context: &Context<'_>) -> Result<bool> {
+    pub(crate) fn retry_with_full_schema(
+        &mut self,
+        table: &str,
+        context: &Context<'_>,
+    ) -> Result<bool> {
         let mut changed = self.is_sampled(table);
         if let Some((intake, opener)) =
-            self.intakes.get_mut(table).and_then(|it| Some((it, context.opener(table)?)))
+            self.intakes.get_mut(table).and_then(|it| Some((it, Opener::of(context, table)?)))
         {
             let refused = std::mem::take(intake.refused.get_mut());
             changed |= !refused.is_empty();
@@ -92,11 +94,12 @@ impl Files {
                     .arrivals
                     .retain(|arrival| refused.iter().all(|(name, _)| name != arrival.file.name()));
                 intake.bad.extend(refused);
-                let files = opener.open_all(intake)?.unwrap_or_else(|| context.nothing_new(table));
+                let files =
+                    opener.open_all(intake)?.unwrap_or_else(|| opener.columns.nothing_new());
                 self.tables.insert(table.to_owned(), files);
             }
         }
-        self.settle(table, context).map(|()| changed)
+        self.infer_full_schema(table, context).map(|()| changed)
     }
 
     /// For a source whose files are taken one by one.
@@ -109,32 +112,13 @@ impl Files {
     }
 
     /// Replaces types that come from a sample with those of the whole input.
-    pub(crate) fn settle(&mut self, table: &str, context: &Context<'_>) -> Result<()> {
+    pub(crate) fn infer_full_schema(&mut self, table: &str, context: &Context<'_>) -> Result<()> {
         if let Some(files) = self.tables.get_mut(table).filter(|files| !files.is_settled()) {
-            *files = files.settle(context.options.thread_count(), &context.options.stop)?;
+            *files = files.settle(
+                context.options.resources.thread_count(),
+                &context.options.resources.stop,
+            )?;
         }
         Ok(())
-    }
-}
-
-impl Context<'_> {
-    /// For a source whose files are taken one by one.
-    pub(crate) fn opener<'s>(&'s self, table: &'s str) -> Option<Opener<'s>> {
-        let declared = &self.model.tables[table];
-        let step = &self.model.steps[declared.step?];
-        let Some(Work::Files { source, watched, .. }) = step.work else { return None };
-        (declared.keeping.appends() || source.bad_file_table().is_some()).then(|| Opener {
-            table,
-            source: hinted(self, table, source),
-            folder: &self.model.project.modules[step.module].folder,
-            types: self.declared_types(table),
-            kept: self.kept_columns(table),
-            quiet: watched.then_some(declared.batching.quiet),
-        })
-    }
-
-    /// An appended table's input with no rows.
-    pub(super) fn nothing_new(&self, table: &str) -> FileTable {
-        FileTable::parquet(Vec::new(), Arc::new(Schema::new(self.kept_columns(table))))
     }
 }

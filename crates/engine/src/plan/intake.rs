@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::DataType;
 use parking_lot::Mutex;
+use tablegate_append::{Inventory, TakenFile, source_folder};
 use tablegate_connectors::{FileSource, FileTable, OnChangedFile, SourceFile};
 use tablegate_core::names::fold;
 use tablegate_core::{Code, Error, ErrorKind, Result, Warning, counted};
+use tablegate_runtime::parallel;
 
-use super::Context;
-use crate::append::{Inventory, TakenFile, source_folder};
-use crate::pool;
+use super::readings::hinted;
+use super::{Context, outliers};
+use crate::model::Work;
+use crate::plan::TableColumns;
 
 type Stamp = (u64, SystemTime);
 
@@ -79,7 +82,7 @@ impl Arrival {
 
 /// What a stream knows of its folder from one batch to the next.
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct FolderMemory {
     /// Each holds while its file's size and time stay the same.
     fingerprints: Mutex<HashMap<PathBuf, (Stamp, String)>>,
     /// The fingerprints of files that failed their checks. They are tried again, and take no room
@@ -91,7 +94,7 @@ pub(crate) struct Memory {
     pub(crate) left_behind: AtomicBool,
 }
 
-impl Memory {
+impl FolderMemory {
     fn fingerprint(&self, file: &SourceFile, stamp: Stamp) -> Result<String> {
         if let Some((_, known)) =
             self.fingerprints.lock().get(file.path()).filter(|(known, _)| *known == stamp)
@@ -104,20 +107,37 @@ impl Memory {
     }
 }
 
-/// A source with all that opening its files takes.
+/// A source whose files are taken one by one, with all that opening them takes.
 #[derive(Clone)]
 pub(crate) struct Opener<'a> {
-    pub(crate) table: &'a str,
-    pub(crate) source: FileSource,
-    pub(crate) folder: &'a Path,
-    pub(crate) types: Vec<(String, DataType)>,
-    /// The committed columns, which each file must have.
-    pub(crate) kept: Vec<FieldRef>,
+    pub(super) context: &'a Context<'a>,
+    pub(super) table: &'a str,
+    source: FileSource,
+    folder: &'a Path,
+    pub(super) types: Vec<(String, DataType)>,
+    pub(super) columns: TableColumns<'a>,
     /// For a watched folder, how long a file must have rested.
-    pub(crate) quiet: Option<Duration>,
+    quiet: Option<Duration>,
 }
 
-impl Opener<'_> {
+impl<'a> Opener<'a> {
+    /// `None` unless the table's files are remembered or refused one by one.
+    pub(crate) fn of(context: &'a Context<'a>, table: &'a str) -> Option<Self> {
+        let declared = &context.model.tables[table];
+        let step = &context.model.steps[declared.step?];
+        let Some(Work::Files { source, watched, .. }) = step.work else { return None };
+        let columns = context.columns(table);
+        (declared.write_mode.appends() || source.bad_file_table().is_some()).then(|| Self {
+            context,
+            table,
+            source: hinted(context, table, source),
+            folder: &context.model.project.modules[step.module].folder,
+            types: columns.declared_types(),
+            columns,
+            quiet: watched.then_some(declared.batching.quiet),
+        })
+    }
+
     /// The arrivals as one table, if there are any.
     pub(super) fn open_all(&self, intake: &Intake) -> Result<Option<FileTable>> {
         let files: Vec<_> = intake.arrivals.iter().map(|arrival| arrival.file.clone()).collect();
@@ -127,49 +147,19 @@ impl Opener<'_> {
     pub(super) fn open(&self, files: &[SourceFile]) -> Result<FileTable> {
         self.source.open_files(self.folder, files, &self.types)
     }
-}
 
-/// Those of `files` that have rested for `quiet`, and that nothing has open for writing.
-pub(crate) fn whole_files(files: &[SourceFile], quiet: Duration) -> Vec<SourceFile> {
-    let being_written = open_for_writing();
-    // A time far ahead of this machine's clock is no sign of a writer.
-    let age = |time: SystemTime| time.elapsed().unwrap_or_else(|ahead| ahead.duration());
-    let is_whole = |file: &&SourceFile| {
-        file.stamp().is_ok_and(|(_, time)| age(time) >= quiet)
-            && !file.path().canonicalize().is_ok_and(|path| being_written.contains(&path))
-    };
-    files.iter().filter(is_whole).cloned().collect()
-}
-
-/// The files that a process on this machine has open for writing, as far as Linux lets us see.
-fn open_for_writing() -> BTreeSet<PathBuf> {
-    let entries = |folder: PathBuf| {
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path())
-    };
-    // A descriptor's link has the permissions that the file was opened with.
-    let writes =
-        |link: &PathBuf| link.symlink_metadata().is_ok_and(|it| !it.permissions().readonly());
-    let descriptors = entries("/proc".into()).flat_map(|process| entries(process.join("fd")));
-    descriptors.filter(writes).filter_map(|link| link.read_link().ok()).collect()
-}
-
-impl Context<'_> {
     /// The files to take, and all of them as one table if there are any. With `thorough` each is
     /// read through, so that one which is bad anywhere is set aside before it can affect a type.
-    pub(crate) fn intake(
-        &self,
-        opener: &Opener<'_>,
-        thorough: bool,
-    ) -> Result<(Intake, Option<FileTable>)> {
-        let files = opener.source.list(opener.folder)?;
-        let files = opener.quiet.map(|quiet| whole_files(&files, quiet)).unwrap_or(files);
-        let threads = self.options.thread_count();
-        let (mut intake, mut arrivals) = self.sightings(opener, &files)?;
+    pub(crate) fn intake(&self, thorough: bool) -> Result<(Intake, Option<FileTable>)> {
+        let files = self.source.list(self.folder)?;
+        let files = self.quiet.map(|quiet| whole_files(&files, quiet)).unwrap_or(files);
+        let threads = self.context.resources().thread_count();
+        let (mut intake, mut arrivals) = self.sightings(&files)?;
         // A file that a batch ended in goes first, whatever has arrived since.
         arrivals.sort_by_key(|arrival| arrival.skip == 0);
 
-        let tolerant = opener.source.bad_file_table().is_some();
-        let batch = self.options.batch.as_ref().filter(|batch| batch.table == opener.table);
+        let tolerant = self.source.bad_file_table().is_some();
+        let batch = self.context.kind.batch_of(self.table);
         let limit = batch.map(|batch| batch.rows);
         let (mut arrivals, mut schemas) = (arrivals.into_iter().peekable(), Vec::new());
         while arrivals.peek().is_some() && limit.is_none_or(|limit| intake.rows < limit) {
@@ -177,12 +167,8 @@ impl Context<'_> {
                 .by_ref()
                 .take(if limit.is_some() { threads } else { usize::MAX })
                 .collect();
-            let tried = pool::map(some.len(), threads, |at, _| {
-                match self.try_file(
-                    opener,
-                    &some[at].file,
-                    thorough && (tolerant || limit.is_some()),
-                ) {
+            let tried = parallel::try_map(some.len(), threads, |at, _| {
+                match self.try_file(&some[at].file, thorough && (tolerant || limit.is_some())) {
                     Err(error) if !tolerant || error.kind() != ErrorKind::Input => Err(error),
                     tried => Ok(tried),
                 }
@@ -205,26 +191,23 @@ impl Context<'_> {
         }
         intake.more = arrivals.peek().is_some();
         if tolerant {
-            self.set_outliers_aside(opener, &mut intake, &schemas)?;
+            outliers::set_aside(self, &mut intake, &schemas)?;
         }
-        let table = opener.open_all(&intake)?;
+        let table = self.open_all(&intake)?;
         Ok((intake, table))
     }
 
     /// Compares the listed files with the ledger.
-    fn sightings(
-        &self,
-        opener: &Opener<'_>,
-        files: &[SourceFile],
-    ) -> Result<(Intake, Vec<Arrival>)> {
+    fn sightings(&self, files: &[SourceFile]) -> Result<(Intake, Vec<Arrival>)> {
         let (mut intake, none) = (Intake::default(), BTreeMap::new());
         let Some(first) = files.first() else { return Ok((intake, Vec::new())) };
-        let folder = source_folder(first, self.model.project.folder());
-        let taken = self.ledger(opener.table).map_or(&none, |ledger| &ledger.files);
+        let folder = source_folder(first, self.context.model.project.folder());
+        let taken = self.context.ledger(self.table).map_or(&none, |ledger| &ledger.files);
         let inventory = Inventory::new(taken, &folder, files.iter().map(SourceFile::name));
-        let sightings = pool::map(files.len(), self.options.thread_count(), |at, _| {
-            Ok(self.sighting(opener, &inventory, &files[at]))
-        })?;
+        let sightings =
+            parallel::try_map(files.len(), self.context.resources().thread_count(), |at, _| {
+                Ok(self.sighting(&inventory, &files[at]))
+            })?;
         Error::all(sightings.iter().filter_map(|it| it.as_ref().err().cloned()))?;
 
         let (mut arrivals, mut moves, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
@@ -247,13 +230,11 @@ impl Context<'_> {
                 Path::new(".").join(&folder).display(),
                 from.display(),
             );
-            intake
-                .warnings
-                .push(Warning::coded(Code::RepeatedFile, message).on_table(opener.table));
+            intake.warnings.push(Warning::coded(Code::RepeatedFile, message).on_table(self.table));
         }
         intake.relocated.extend(moves.into_iter().map(|(key, _)| key));
         // Tomorrow a variable may name another folder, so an entry with none cannot wait for new rows.
-        if !arrivals.is_empty() || opener.source.path().contains("${") {
+        if !arrivals.is_empty() || self.source.path().contains("${") {
             let unplaced = taken.iter().filter(|(_, file)| file.folder.is_none());
             intake.relocated.extend(unplaced.map(|(key, _)| key.clone()));
         }
@@ -261,20 +242,15 @@ impl Context<'_> {
         Ok((intake, arrivals))
     }
 
-    fn sighting(
-        &self,
-        opener: &Opener<'_>,
-        inventory: &Inventory<'_>,
-        file: &SourceFile,
-    ) -> Result<Sighting> {
-        self.options.keep_going()?;
-        let (name, policy) = (file.name(), opener.source.changed_file_policy());
+    fn sighting(&self, inventory: &Inventory<'_>, file: &SourceFile) -> Result<Sighting> {
+        self.context.resources().keep_going()?;
+        let (name, policy) = (file.name(), self.source.changed_file_policy());
         let here = inventory.at(name);
         if policy == OnChangedFile::Ignore && here.is_some_and(|(_, taken)| taken.rows.is_none()) {
             return Ok(Sighting::default());
         }
         let stamp = file.stamp()?;
-        let fingerprint = match &self.options.batch {
+        let fingerprint = match self.context.kind.batch() {
             Some(batch) => batch.memory.fingerprint(file, stamp)?,
             None => file.fingerprint()?,
         };
@@ -310,30 +286,50 @@ impl Context<'_> {
             arrival.replaces = Some(key.to_owned());
             return Ok(Sighting { arrival: Some(arrival), moved: None });
         }
-        let (path, table) = (file.path().display(), opener.table);
+        let (path, table) = (file.path().display(), self.table);
         Err(Error::input(format!("{path} has changed since `{table}` took it"))
             .with_code(Code::ChangedFile)
             .with_help("set `on_changed_file` to `replace` to swap its rows, or to `ignore`"))
     }
 
     /// Opens a file by itself.
-    pub(super) fn try_file(
-        &self,
-        opener: &Opener<'_>,
-        file: &SourceFile,
-        settle: bool,
-    ) -> Result<FileTable> {
-        self.options.keep_going()?;
-        let mut table = opener.open(std::slice::from_ref(file))?;
+    pub(super) fn try_file(&self, file: &SourceFile, settle: bool) -> Result<FileTable> {
+        self.context.resources().keep_going()?;
+        let mut table = self.open(std::slice::from_ref(file))?;
         if settle {
-            table = table.settle(1, &self.options.stop)?;
+            table = table.settle(1, &self.context.resources().stop)?;
         }
         let names: HashSet<_> =
             table.schema().fields().iter().map(|field| fold(field.name())).collect();
-        for lost in opener.kept.iter().filter(|kept| !names.contains(&fold(kept.name()))) {
-            self.allow_loss(opener.table, lost.name())
+        for lost in self.columns.kept.iter().filter(|kept| !names.contains(&fold(kept.name()))) {
+            self.columns
+                .allow_loss(lost.name())
                 .map_err(|error| error.context(file.path().display()))?;
         }
         Ok(table)
     }
+}
+
+/// Those of `files` that have rested for `quiet`, and that nothing has open for writing.
+pub(crate) fn whole_files(files: &[SourceFile], quiet: Duration) -> Vec<SourceFile> {
+    let being_written = open_for_writing();
+    // A time far ahead of this machine's clock is no sign of a writer.
+    let age = |time: SystemTime| time.elapsed().unwrap_or_else(|ahead| ahead.duration());
+    let is_whole = |file: &&SourceFile| {
+        file.stamp().is_ok_and(|(_, time)| age(time) >= quiet)
+            && !file.path().canonicalize().is_ok_and(|path| being_written.contains(&path))
+    };
+    files.iter().filter(is_whole).cloned().collect()
+}
+
+/// The files that a process on this machine has open for writing, as far as Linux lets us see.
+fn open_for_writing() -> BTreeSet<PathBuf> {
+    let entries = |folder: PathBuf| {
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path())
+    };
+    // A descriptor's link has the permissions that the file was opened with.
+    let writes =
+        |link: &PathBuf| link.symlink_metadata().is_ok_and(|it| !it.permissions().readonly());
+    let descriptors = entries("/proc".into()).flat_map(|process| entries(process.join("fd")));
+    descriptors.filter(writes).filter_map(|link| link.read_link().ok()).collect()
 }

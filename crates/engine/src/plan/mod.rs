@@ -1,33 +1,37 @@
 //! From a project to schemas, bound gates and lineage, with no row read.
 
 mod bind;
+mod columns;
 mod context;
 mod describe;
 mod features;
 mod fields;
 mod files;
 mod intake;
-mod kept;
-mod make;
+mod kind;
+pub(crate) mod notices;
 mod outliers;
-mod projection;
+mod output;
 mod readings;
-mod recipe;
+pub(crate) mod rules;
 mod survey;
+#[cfg(test)]
+mod tests;
 
+pub(crate) use bind::{BoundTable, bad_file_schema};
+pub(crate) use columns::TableColumns;
+pub(crate) use context::{Context, Fault};
+pub(crate) use describe::records;
+pub(crate) use features::Features;
+pub(crate) use files::InputFiles;
+pub(crate) use intake::{FolderMemory, Intake, Opener, whole_files};
+pub(crate) use kind::RunKind;
+pub(crate) use output::{Planner, StepOutput};
 use serde::Serialize;
+pub(crate) use survey::{Purpose, Survey};
 use tablegate_core::{Code, Result, Warning};
 use tablegate_metaflags::Catalog;
-
-pub(crate) use bind::{Bound, bad_file_schema};
-pub(crate) use context::{Context, Fault, on_own_thread};
-pub(crate) use features::Features;
-pub(crate) use files::Files;
-pub(crate) use intake::{Intake, Memory, whole_files};
-pub(crate) use make::{Made, Rows, schema_of};
-pub(crate) use projection::Projection;
-pub(crate) use recipe::{BoundGate, Recipe};
-pub(crate) use survey::{Purpose, Survey};
+use tablegate_runtime::on_own_thread;
 
 use crate::{Options, Project};
 
@@ -133,7 +137,7 @@ impl Project {
 
     fn plan(&self, options: &Options, purpose: Purpose) -> Result<Plan> {
         on_own_thread(|| {
-            let (context, _) = Context::open(self, options, self.stamp(options), false)?;
+            let context = Context::inspect(self, options, &RunKind::Check)?;
             Ok(Survey::take(&context, purpose)?.plan)
         })
     }

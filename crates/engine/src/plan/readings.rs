@@ -3,6 +3,7 @@
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use tablegate_classifiers::{Classifier, Registry};
 use tablegate_connectors::FileSource;
+use tablegate_connectors::internal::SourceHints;
 use tablegate_core::names::fold;
 use tablegate_core::reading::Reading;
 use tablegate_operators::DataQuality;
@@ -15,11 +16,12 @@ pub(super) fn hinted(context: &Context<'_>, table: &str, source: &FileSource) ->
     let declared = &context.model.tables[table];
     let typed = declared.columns.iter().filter(|column| column.data_type.is_some());
     let typed: Vec<_> = typed.map(|column| fold(&column.name)).collect();
-    let kept = context.kept_columns(table).into_iter().filter(|it| it.data_type().is_string());
+    let kept = context.columns(table).kept.into_iter().filter(|it| it.data_type().is_string());
     let text = kept.map(|it| fold(it.name())).filter(|name| !typed.contains(name)).collect();
 
     let rules = declared.checks.iter().flat_map(DataQuality::classifiers);
-    let mut dates: Vec<_> = rules.flat_map(|rule| date_columns(rule, &context.registry)).collect();
+    let mut dates: Vec<_> =
+        rules.flat_map(|rule| date_columns(rule, &context.model.project.registry)).collect();
     // Something may rely on the type of dates that have been published as text. Rules read them
     // as dates all the same.
     if let Some(published) = context.base.table(table).filter(|it| it.rows() > 0) {

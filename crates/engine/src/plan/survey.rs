@@ -5,16 +5,18 @@ use std::collections::BTreeSet;
 
 use tablegate_core::{Code, Error, ErrorKind, ExpectationResult, Result, Warning};
 use tablegate_expectations::{History, Suite};
-use tablegate_metaflags::Catalog;
+use tablegate_gating::Rows;
 use tablegate_operators::DataQuality;
+use tablegate_sql::{Relation, Session};
+use tablegate_yaml::in_file_order;
 
 use super::{
-    Context, Fault, Files, Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable,
-    PlannedVerdict, Rows,
+    Context, Fault, InputFiles, Plan, PlannedExpectation, PlannedOperator, PlannedQuery,
+    PlannedTable, PlannedVerdict,
 };
-use crate::catalog::{self, Mask, Record, Records, RuleHashes, Tombstones};
-use crate::model::{Expected, Outlet, Step, Work, in_file_order};
-use crate::sql::{Relation, Session};
+use crate::catalog::{Mask, Record, Records};
+use crate::model::{ResolvedExpectation, Step, Work};
+use crate::plan::{BoundTable, Planner, notices, rules};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -28,7 +30,7 @@ pub(crate) enum Purpose {
 pub(crate) struct Survey {
     pub(crate) plan: Plan,
     pub(crate) records: Records,
-    pub(crate) files: Files,
+    pub(crate) files: InputFiles,
 }
 
 impl Survey {
@@ -36,7 +38,7 @@ impl Survey {
         let mut walk = Walk::through(
             context,
             purpose,
-            Files::new(purpose == Purpose::Run && context.errors.is_empty()),
+            InputFiles::new(purpose == Purpose::Run && context.errors.is_empty()),
         );
         // A project may fit the types of a whole file and not those of its sample.
         let sampled: Vec<_> =
@@ -44,7 +46,10 @@ impl Survey {
         if !sampled.is_empty() && context.errors.is_empty() {
             let mut files = walk.files;
             let settle = |table: String| {
-                Some(Fault { error: files.settle(&table, context).err()?, tables: vec![table] })
+                Some(Fault {
+                    error: files.infer_full_schema(&table, context).err()?,
+                    tables: vec![table],
+                })
             };
             let faults: Vec<_> = sampled.into_iter().filter_map(settle).collect();
             walk = Walk::through(context, purpose, files);
@@ -56,85 +61,11 @@ impl Survey {
     }
 }
 
-impl Context<'_> {
-    pub(crate) fn catalog(&self, records: &Records) -> Result<Catalog> {
-        catalog::resolve(records, &self.model.outlets, &self.tombstones.0)
-    }
-
-    /// The catalog to mask by, if more must be masked than `catalog` says.
-    pub(crate) fn masking_catalog(
-        &self,
-        records: &Records,
-        catalog: &Catalog,
-        warnings: &[Warning],
-    ) -> Result<Option<Catalog>> {
-        let mask = Mask { catalog, tags: &self.model.project.masked_tags };
-        let tagged =
-            catalog::with_strangers_tagged(&mask, &self.model, records, &self.stored, warnings);
-        tagged.map(|records| self.catalog(&records)).transpose()
-    }
-
-    /// The warnings that these tables' columns or rules are not those of their last commit.
-    pub(crate) fn change_warnings<'t>(
-        &self,
-        records: &Records,
-        tables: impl Iterator<Item = &'t str>,
-        types_are_final: bool,
-    ) -> Result<Vec<Warning>> {
-        let mut warnings = Vec::new();
-        for table in tables {
-            if let Some((committed, now)) = self.stored.get(table).zip(records.get(table)) {
-                warnings.extend(catalog::schema_changes(table, committed, now, types_are_final));
-            }
-            if self.ledger(table).is_some() {
-                warnings.extend(RuleHashes::of(&self.model, table).changes(table, &self.base)?);
-            }
-        }
-        Ok(warnings)
-    }
-
-    /// The warnings about the project's objects, as against their rows.
-    pub(crate) fn lifecycle_warnings(&self, catalog: &Catalog) -> Vec<Warning> {
-        let (model, scope) = (&self.model, &self.scope);
-        let subscribers: Vec<_> = self.outlets().map(|outlet| &outlet.subscriber.name).collect();
-        let mut warnings = catalog.warnings();
-        warnings.retain(|warning| {
-            warning
-                .table
-                .as_ref()
-                .is_some_and(|user| scope.has_table(model, user) || subscribers.contains(&user))
-        });
-        for Expected { tables, .. } in self.expectations() {
-            let Some(user) = catalog.get(&tables[0]) else { continue };
-            let used = tables.iter().filter_map(|table| catalog.get(table));
-            warnings.extend(used.filter(|used| *used != user && used.deprecated()).map(|used| {
-                let owners = [user, used].map(|it| it.owner().unwrap_or_default());
-                let message = format!(
-                    "an expectation on `{user}` ({}) uses `{used}` ({}), which is deprecated",
-                    owners[0], owners[1]
-                );
-                Warning::coded(Code::Deprecated, message).on_table(user.name())
-            }));
-        }
-        warnings.extend(Tombstones::suggest(model, &self.base, &self.stored));
-        warnings
-    }
-
-    /// The subscribers that the run delivers.
-    pub(crate) fn outlets(&self) -> impl Iterator<Item = &Outlet<'_>> {
-        self.model.outlets.iter().filter(|outlet| self.scope.has_outlet(&self.model, outlet))
-    }
-
-    pub(crate) fn tables_read(&self) -> BTreeSet<&str> {
-        self.scope.tables_read(&self.model).collect()
-    }
-}
-
 struct Walk<'a> {
     context: &'a Context<'a>,
     purpose: Purpose,
     session: Session,
-    files: Files,
+    files: InputFiles,
     records: Records,
     faults: Vec<Fault>,
     tables: Vec<PlannedTable>,
@@ -144,7 +75,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn through(context: &'a Context<'a>, purpose: Purpose, files: Files) -> Self {
+    fn through(context: &'a Context<'a>, purpose: Purpose, files: InputFiles) -> Self {
         let mut walk = Self {
             context,
             purpose,
@@ -203,9 +134,11 @@ impl<'a> Walk<'a> {
             );
         }
         if covered {
-            let spot = step.outputs.first().map(|table| &context.model.tables[table].spot);
+            let yaml_path =
+                step.outputs.first().map(|table| &context.model.tables[table].yaml_path);
             Error::all(
-                self.never_committed(&needs).map(|error| error.at(spot.and_then(|it| it.place()))),
+                self.never_committed(&needs)
+                    .map(|error| error.at(yaml_path.and_then(|it| it.place()))),
             )?;
         }
         if !covered && written.iter().all(|name| context.stored.contains_key(name)) {
@@ -271,13 +204,23 @@ impl<'a> Walk<'a> {
 
     fn make(&mut self, step: &Step<'_>, work: &Work<'_>, covered: bool) -> Result<()> {
         let context = self.context;
-        for made in context.make(step, work, &self.session, &mut self.files)? {
-            let bound = context.bind(&made, &self.session)?;
-            let records = context.records(step, &made, &bound)?;
+        for made in
+            (Planner { context, session: &self.session }).outputs(step, work, &mut self.files)?
+        {
+            let bound = BoundTable::bind(
+                &made,
+                &context.columns(&made.table),
+                &context.tombstones,
+                &context.clock,
+                &self.session,
+            )?;
+            let records = super::records(&context.model, Some(context), &made, &bound)?;
             for output in bound.outputs() {
                 self.session.register(
                     output.table(),
-                    Relation::empty(context.schema_after(output.table(), &output.schema())?),
+                    Relation::empty(
+                        context.columns(output.table()).schema_after(&output.schema())?,
+                    ),
                 )?;
             }
             // An external table's statistics choose the queries that `explain` shows.
@@ -349,18 +292,18 @@ impl<'a> Walk<'a> {
             errors.extend(opened.and_then(|files| self.session.register(name, files.into())).err());
         }
         let (mut checks, mut positions) = (Vec::new(), Vec::new());
-        for (at, expected) in context.expectations().enumerate() {
+        for (at, expectation) in context.expectations().enumerate() {
             // One that only looks at the run's tables from outside is skipped until it has a table.
-            if context.scope.has_module(expected.module)
-                || self.never_committed(&expected.tables[..1]).next().is_none()
+            if context.scope.has_module(expectation.module)
+                || self.never_committed(&expectation.tables[..1]).next().is_none()
             {
                 errors.extend(
-                    self.never_committed(&expected.tables)
-                        .map(|error| error.at(expected.spot.place())),
+                    self.never_committed(&expectation.tables)
+                        .map(|error| error.at(expectation.yaml_path.place())),
                 );
             }
-            if expected.tables.iter().all(|table| self.session.has(table)) {
-                match context.check(expected, &self.session) {
+            if expectation.tables.iter().all(|table| self.session.has(table)) {
+                match rules::check(expectation, &self.session) {
                     Ok(check) => checks.push(check),
                     Err(error) => errors.push(error),
                 }
@@ -368,7 +311,7 @@ impl<'a> Walk<'a> {
             }
         }
         if !checks.is_empty() {
-            match context.suite(&checks, &self.session, &History::default()) {
+            match rules::suite(&context.model, &checks, &self.session, &History::default()) {
                 Ok(suite) => {
                     self.queries = queries(&suite, &positions);
                     for (&at, columns) in positions.iter().zip(suite.columns()) {
@@ -408,12 +351,13 @@ impl<'a> Walk<'a> {
         let masking = context.masking_catalog(&records, &catalog, &warnings)?;
         let mask = Mask { catalog: masking.as_ref().unwrap_or(&catalog), tags };
         Error::all(faults.into_iter().map(|fault| mask.error(fault.error, &fault.tables)))?;
-        warnings.extend(context.lifecycle_warnings(&catalog));
+        warnings.extend(notices::lifecycle_warnings(context, &catalog));
         let planned = tables.iter().map(|table| table.name.as_str());
-        warnings.extend(context.change_warnings(&records, planned, false)?);
+        warnings.extend(notices::change_warnings(context, &records, planned, false)?);
         warnings.iter_mut().for_each(|warning| mask.warning(warning));
 
-        let subscribers = context.outlets().map(|outlet| outlet.subscriber.name.clone()).collect();
+        let subscribers =
+            context.subscribers().map(|subscriber| subscriber.declared.name.clone()).collect();
         let strictness = context.model.project.strictness(context.options);
         let plan = Plan {
             tables,
@@ -429,9 +373,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn planned_expectation(expected: &Expected) -> PlannedExpectation {
-    let ExpectationResult { name, column, columns, .. } = expected.check.skipped();
-    PlannedExpectation { name, table: expected.tables[0].clone(), column, columns }
+fn planned_expectation(expectation: &ResolvedExpectation) -> PlannedExpectation {
+    let ExpectationResult { name, column, columns, .. } = expectation.check.skipped();
+    PlannedExpectation { name, table: expectation.tables[0].clone(), column, columns }
 }
 
 fn queries(suite: &Suite, positions: &[usize]) -> Vec<PlannedQuery> {

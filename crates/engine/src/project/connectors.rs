@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tablegate_connector_api::{SinkConnector, SourceConnector};
 use tablegate_core::Error;
+use tablegate_yaml::{Node, Reader};
 
 use super::{Sink, Source};
-use crate::yaml::{Node, Reader};
 
 /// The sources and sinks that a project file can name with `kind`. The default has those that come
 /// with Tablegate. Add your own, and pass it to [`Project::load_with`](super::Project::load_with).

@@ -2,9 +2,9 @@ use tablegate_classifiers::Classifier;
 use tablegate_expectations::Expectation;
 use tablegate_metaflags::Flags;
 use tablegate_operators::Operator;
+use tablegate_yaml::YamlPath;
 
 use super::{Column, Origin, Table, flag_builders};
-use crate::yaml::Spot;
 
 /// A table of features for one key: the full join of its extractors on that key.
 #[derive(Debug, Clone)]
@@ -76,13 +76,18 @@ pub struct Extractor {
     pub(crate) name: String,
     pub(crate) sql: String,
     pub(crate) flags: Flags,
-    pub(crate) spot: Spot,
+    pub(crate) yaml_path: YamlPath,
 }
 
 impl Extractor {
     /// An extractor whose query reads tables and other featuresets.
     pub fn new(name: impl Into<String>, sql: impl Into<String>) -> Self {
-        Self { name: name.into(), sql: sql.into(), flags: Flags::default(), spot: Spot::default() }
+        Self {
+            name: name.into(),
+            sql: sql.into(),
+            flags: Flags::default(),
+            yaml_path: YamlPath::default(),
+        }
     }
 }
 flag_builders!(Extractor, flags);

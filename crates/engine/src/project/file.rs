@@ -8,13 +8,12 @@ use serde::de::DeserializeOwned;
 use tablegate_connectors::{FileSink, parse_type};
 use tablegate_core::{Error, Result};
 use tablegate_metaflags::Flags;
+use tablegate_yaml::{self as yaml, Node, Reader, YamlPath, read_text};
 
-use super::keys::{self, Keys, names};
+use super::keys::{self, Properties, names};
 use super::{
     Column, Connectors, Extractor, Module, Origin, Project, Subscriber, Table, matching_files,
-    read_text,
 };
-use crate::yaml::{self, Node, Reader, Spot};
 
 pub(super) type Entry = (Arc<Node>, Arc<Node>);
 
@@ -33,7 +32,7 @@ pub(super) fn read(path: &Path, connectors: &Connectors) -> Result<(Project, Vec
             let node = file.open(&path)?;
             for key in names(&[keys::SETTINGS]).into_iter().filter(|key| node.get(key).is_some()) {
                 let error = Error::project(format!("`{key}` belongs in the project's main file"));
-                file.0.report(Spot::of(&node).locate(error.about(key)));
+                file.0.report(YamlPath::of(&node).locate(error.about(key)));
             }
             pending.extend(file.includes(&path, &node));
             project.modules.push(file.module(&path, &node));
@@ -61,12 +60,12 @@ impl File {
         Ok(node)
     }
 
-    pub(super) fn refuse(&self, spot: &Spot, error: Error) {
-        self.0.report(spot.locate(error));
+    pub(super) fn refuse(&self, yaml_path: &YamlPath, error: Error) {
+        self.0.report(yaml_path.locate(error));
     }
 
-    pub(super) fn keep<T>(&self, spot: &Spot, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.0.report(spot.locate(error))).ok()
+    pub(super) fn keep<T>(&self, yaml_path: &YamlPath, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.0.report(yaml_path.locate(error))).ok()
     }
 
     pub(super) fn required<T: DeserializeOwned>(
@@ -85,16 +84,16 @@ impl File {
         node.get(key).map_or(&[], |section| self.0.entries(section))
     }
 
-    fn list<T: DeserializeOwned>(&self, node: &Node, key: &str) -> Vec<(T, Spot)> {
+    fn list<T: DeserializeOwned>(&self, node: &Node, key: &str) -> Vec<(T, YamlPath)> {
         let items = node.get(key).map_or(&[][..], Node::items);
-        items.iter().filter_map(|item| Some((self.0.read(item)?, Spot::of(item)))).collect()
+        items.iter().filter_map(|item| Some((self.0.read(item)?, YamlPath::of(item)))).collect()
     }
 
     fn includes(&self, path: &Path, node: &Node) -> Vec<PathBuf> {
         let patterns = self.list::<String>(node, "include").into_iter();
         patterns
-            .filter_map(|(pattern, spot)| {
-                self.keep(&spot, matching_files(folder_of(path), &pattern))
+            .filter_map(|(pattern, yaml_path)| {
+                self.keep(&yaml_path, matching_files(folder_of(path), &pattern))
             })
             .flatten()
             .collect()
@@ -109,13 +108,14 @@ impl File {
                 let zones = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
                 Error::project(format!("unknown time zone `{name}`")).with_nearest(&name, zones)
             });
-            project.time_zone = self.keep(&Spot::of(node), zone).unwrap_or_default();
+            project.time_zone = self.keep(&YamlPath::of(node), zone).unwrap_or_default();
         }
         if let Some(tags) = self.0.get(node, "masked_tags") {
             project.masked_tags = tags;
         }
         let codes = self.list::<String>(node, "fail_on").into_iter();
-        project.fail_on = codes.filter_map(|(code, spot)| self.keep(&spot, code.parse())).collect();
+        project.fail_on =
+            codes.filter_map(|(code, yaml_path)| self.keep(&yaml_path, code.parse())).collect();
         project.alerts = self.0.get(node, "alerts");
     }
 
@@ -137,12 +137,12 @@ impl File {
             datasets: datasets
                 .filter_map(|(name, folder)| Some((name_of(name), self.0.read(folder)?)))
                 .collect(),
-            spot: Spot::of(node),
+            yaml_path: YamlPath::of(node),
         }
     }
 
     /// Reads the flags of a map that may have `keys`.
-    fn flags(&self, node: &Node, keys: Keys) -> Flags {
+    fn flags(&self, node: &Node, keys: Properties) -> Flags {
         self.0.fields(node, &names(keys));
         let mut flags = Flags::default();
         flags.owner = self.0.get(node, "owner");
@@ -179,10 +179,15 @@ impl File {
     }
 
     /// What tables and featuresets share; `rest` reads the `keys` that they do not.
-    fn checked(&self, (name, node): &Entry, keys: Keys, rest: impl FnOnce(&mut Table)) -> Table {
+    fn checked(
+        &self,
+        (name, node): &Entry,
+        keys: Properties,
+        rest: impl FnOnce(&mut Table),
+    ) -> Table {
         let before = self.0.error_count();
         let mut table = Table::named(name_of(name));
-        table.spot = Spot::entry(name, node);
+        table.yaml_path = YamlPath::entry(name, node);
         table.flags = self.flags(node, keys);
         rest(&mut table);
         table.classifiers = self.list(node, "classifiers");
@@ -192,23 +197,24 @@ impl File {
         table
     }
 
-    fn column(&self, (name, node): &Entry, keys: Keys) -> Column {
-        let spot = Spot::entry(name, node);
+    fn column(&self, (name, node): &Entry, keys: Properties) -> Column {
+        let yaml_path = YamlPath::entry(name, node);
         let data_type = self.0.get::<String>(node, "type");
         Column {
             name: name_of(name),
             flags: self.flags(node, keys),
-            data_type: data_type.and_then(|name| self.keep(&spot.key("type"), parse_type(&name))),
+            data_type: data_type
+                .and_then(|name| self.keep(&yaml_path.key("type"), parse_type(&name))),
             id: self.0.get(node, "id"),
             is_optional: self.0.get(node, "optional").unwrap_or(false),
-            spot,
+            yaml_path,
         }
     }
 
     fn extractor(&self, entry @ (name, node): &Entry) -> Option<Extractor> {
         let flags = self.flags(node, keys::EXTRACTOR);
         let sql = if flags.deleted { String::new() } else { self.required(entry, "sql")? };
-        Some(Extractor { name: name_of(name), sql, flags, spot: Spot::entry(name, node) })
+        Some(Extractor { name: name_of(name), sql, flags, yaml_path: YamlPath::entry(name, node) })
     }
 
     fn subscriber(&self, entry @ (name, node): &Entry) -> Option<Subscriber> {
@@ -225,7 +231,7 @@ impl File {
         };
         Some(Subscriber {
             flags,
-            spot: Spot::entry(name, node),
+            yaml_path: YamlPath::entry(name, node),
             ..Subscriber::to(name_of(name), table?, sink?)
         })
     }

@@ -9,10 +9,10 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use tablegate_core::{Error, Result};
 use tablegate_metaflags::Flags;
 use tablegate_operators::DataQuality;
+use tablegate_sql::{Batches, Query, Session, declared_as};
 use tablegate_store::stored_schema;
 
 use super::flag_builders;
-use crate::sql::{Batches, Query, Session, declared_as};
 
 /// Whatever a Rust function fails with.
 pub type FunctionError = Box<dyn std::error::Error + Send + Sync>;
@@ -34,7 +34,7 @@ impl Function {
     pub(crate) fn call(&self, inputs: &Inputs) -> Result<Vec<Produced>> {
         let name = &self.name;
         let Outputs(mut returned) = (self.body)(inputs)
-            .map_err(|error| Error::compute(format!("`{name}` failed")).with_detail(error))?;
+            .map_err(|error| Error::compute(format!("`{name}` failed")).with_cause(error))?;
         let outputs = self.outputs.iter().map(|output| {
             let at = returned.iter().position(|(table, _)| table == output);
             at.map(|at| returned.swap_remove(at).1)
@@ -191,7 +191,7 @@ impl Outputs {
         let broke_off = Error::compute(format!("the rows of `{table}` broke off"));
         let batches = batches
             .into_iter()
-            .map(move |batch| batch.map_err(|error| broke_off.clone().with_detail(error.into())));
+            .map(move |batch| batch.map_err(|error| broke_off.clone().with_cause(error)));
         let batches = declared_as(&table, &schema, batches);
         self.0.push((table, Produced::Batches(schema, batches)));
         self

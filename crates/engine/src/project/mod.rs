@@ -11,26 +11,28 @@ mod source;
 mod subscriber;
 mod table;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono_tz::Tz;
-use tablegate_classifiers::Registry;
-use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
-use tablegate_report::{AlertChannel, Alerts};
-
 pub use connectors::Connectors;
 pub use featureset::{Extractor, Feature, Featureset};
 pub(crate) use function::{Function, Produced};
 pub use function::{FunctionError, Inputs, Outputs, Publisher, Transformer};
 pub use module::Module;
-pub(crate) use module::{matching_files, read_text};
+pub(crate) use module::matching_files;
 pub use source::{Batching, Polled, Sink, Source, StreamPublisher};
 pub(crate) use source::{Input, SharedPublisher};
 pub(crate) use subscriber::Destination;
 pub use subscriber::Subscriber;
 pub(crate) use table::Origin;
 pub use table::{Column, OnSchemaChange, Table};
+use tablegate_classifiers::Registry;
+use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
+use tablegate_expectations::CustomExpectation;
+use tablegate_report::{AlertChannel, Alerts};
+use tablegate_yaml::in_file_order;
 
 use crate::Options;
 
@@ -89,6 +91,7 @@ pub struct Project {
     pub(crate) alerts: Option<Alerts>,
     pub(crate) alert_channels: Vec<Arc<dyn AlertChannel>>,
     pub(crate) registry: Registry,
+    pub(crate) custom_expectations: BTreeMap<String, Arc<dyn CustomExpectation>>,
 }
 
 impl Project {
@@ -113,7 +116,7 @@ impl Project {
         }
         let further = project.validate(&Options::default()).err().into_iter().flatten();
         let further = further.filter(|error| error.kind() == tablegate_core::ErrorKind::Project);
-        crate::model::in_file_order(errors.into_iter().chain(further)).map(|()| project)
+        in_file_order(errors.into_iter().chain(further)).map(|()| project)
     }
 
     /// Sets the store's folder or `s3://bucket/prefix`. The default is `.tablegate`.
@@ -166,6 +169,17 @@ impl Project {
         self
     }
 
+    /// Provides an expectation of your own, which a table names with `custom`.
+    #[must_use]
+    pub fn expectation(
+        mut self,
+        name: impl Into<String>,
+        expectation: impl CustomExpectation,
+    ) -> Self {
+        self.custom_expectations.insert(name.into(), Arc::new(expectation));
+        self
+    }
+
     /// Adds a module, which keeps its own owner and folder.
     #[must_use]
     pub fn include(mut self, module: Module) -> Self {
@@ -182,20 +196,21 @@ impl Project {
     }
 
     pub(crate) fn store_path(&self, options: &Options) -> Result<PathBuf> {
-        let spot = self.modules[0].spot.key("store");
+        let yaml_path = self.modules[0].yaml_path.key("store");
         let (base, path) = match &options.store {
             Some(path) => (Path::new(""), path.clone()),
             None => {
-                let path = expand_variables(&self.store).map_err(|error| spot.locate(error))?;
+                let path =
+                    expand_variables(&self.store).map_err(|error| yaml_path.locate(error))?;
                 (self.folder(), path.into())
             }
         };
-        if tablegate_store::s3::is_url(&path) {
+        if tablegate_store::internal::s3::is_url(&path) {
             return Ok(path);
         }
         if path.to_string_lossy().contains("://") {
             let error = Error::project("the store must be a folder or `s3://bucket/prefix`");
-            return Err(if options.store.is_some() { error } else { spot.locate(error) });
+            return Err(if options.store.is_some() { error } else { yaml_path.locate(error) });
         }
         Ok(base.join(path))
     }
@@ -212,6 +227,7 @@ impl From<Module> for Project {
             alerts: None,
             alert_channels: Vec::new(),
             registry: Registry::default(),
+            custom_expectations: BTreeMap::new(),
         }
     }
 }

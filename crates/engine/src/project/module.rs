@@ -1,11 +1,9 @@
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use tablegate_core::{Error, Result, expand_variables};
+use tablegate_yaml::YamlPath;
 
 use super::{Featureset, Function, Project, Publisher, Subscriber, Table, Transformer};
-use crate::yaml::Spot;
 
 /// One team's part of a project: what one project file holds.
 ///
@@ -20,7 +18,7 @@ pub struct Module {
     pub(crate) subscribers: Vec<Subscriber>,
     pub(crate) expectation_files: Vec<String>,
     pub(crate) datasets: Vec<(String, String)>,
-    pub(crate) spot: Spot,
+    pub(crate) yaml_path: YamlPath,
 }
 
 impl Module {
@@ -101,26 +99,6 @@ macro_rules! module_builders {
     )*};
 }
 module_builders!(Module, Project);
-
-const MAX_TEXT_BYTES: u64 = 16 << 20;
-
-/// A project file or a script: UTF-8, or UTF-16 that says so with a byte order mark.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    let read = std::fs::File::open(path).and_then(|file| {
-        DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .utf8_passthru(true)
-            .build(file)
-            .take(MAX_TEXT_BYTES + 1)
-            .read_to_string(&mut text)
-    });
-    match read {
-        Ok(bytes) if bytes as u64 <= MAX_TEXT_BYTES => Ok(text),
-        Ok(_) => Err(Error::project(format!("{} is larger than 16 MiB", path.display()))),
-        Err(error) => Err(Error::project(format!("cannot read {}: {error}", path.display()))),
-    }
-}
 
 /// The project files or scripts that a path or a glob names, sorted. None is an error, since the
 /// checks in them would be lost in silence.

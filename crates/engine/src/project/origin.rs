@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tablegate_connectors::{DeltaSink, DeltaSource, FileSink, FileSource, PostgresSink};
 use tablegate_core::{Error, Mode};
+use tablegate_yaml::{Node, YamlPath};
 
 use super::file::{Entry, File};
 use super::keys::{DELTA, ORIGINS, names};
 use super::{Batching, Origin, Sink, Source, Table};
-use crate::yaml::{Node, Spot};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +45,7 @@ impl File {
         if let [first, second, ..] = given[..] {
             let error = Error::project(format!("`{}` has `{first}` and `{second}`", table.name));
             self.refuse(
-                &table.spot,
+                &table.yaml_path,
                 error.with_help("a table's rows come from one place").about(second),
             );
         }
@@ -53,16 +53,18 @@ impl File {
         table.incremental = self.0.get(node, "incremental");
         table.replace_by = self.0.get(node, "replace_by").unwrap_or_default();
         table.on_schema_change = self.0.get(node, "on_schema_change");
-        table.batching =
-            self.0.get(node, "batch").map(|batch| self.batching(&batch, &table.spot.key("batch")));
+        table.batching = self
+            .0
+            .get(node, "batch")
+            .map(|batch| self.batching(&batch, &table.yaml_path.key("batch")));
     }
 
-    fn batching(&self, batch: &Batch, spot: &Spot) -> Batching {
+    fn batching(&self, batch: &Batch, yaml_path: &YamlPath) -> Batching {
         let duration = |key: &str, seconds: Option<f64>| {
             let wrong = |_| {
                 Error::project(format!("`{key}` must be a number of seconds, 0 or more")).about(key)
             };
-            self.keep(spot, Duration::try_from_secs_f64(seconds?).map_err(wrong))
+            self.keep(yaml_path, Duration::try_from_secs_f64(seconds?).map_err(wrong))
         };
         let mut batching = batch.rows.into_iter().fold(Batching::default(), Batching::rows);
         batching = duration("seconds", batch.seconds).into_iter().fold(batching, Batching::wait);
@@ -88,12 +90,12 @@ impl File {
 
     /// The destination of a subscriber that has no `kind`.
     pub(super) fn sink(&self, entry @ (name, node): &Entry) -> Option<Sink> {
-        let (spot, appends) =
-            (Spot::entry(name, node), self.0.get(node, "mode") == Some(Mode::Append));
+        let (yaml_path, appends) =
+            (YamlPath::entry(name, node), self.0.get(node, "mode") == Some(Mode::Append));
         let refuse_all = |keys: &[&str], kind: &str| {
             for key in keys.iter().filter(|key| node.get(key).is_some()) {
                 self.refuse(
-                    &spot,
+                    &yaml_path,
                     Error::project(format!("`{key}` does not apply to {kind}")).about(*key),
                 );
             }
@@ -116,7 +118,7 @@ impl File {
         if appends {
             let error = Error::project("a file cannot keep a position, so it is always replaced");
             self.refuse(
-                &spot.key("mode"),
+                &yaml_path.key("mode"),
                 error.with_help("append to Postgres or to `format: delta`"),
             );
         }

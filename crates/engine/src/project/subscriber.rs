@@ -4,10 +4,10 @@ use std::sync::Arc;
 use tablegate_connector_api::SinkConnector;
 use tablegate_connectors::FileSink;
 use tablegate_metaflags::Flags;
+use tablegate_yaml::YamlPath;
 
 use super::function::names;
 use super::{FunctionError, Inputs, Sink, flag_builders};
-use crate::yaml::Spot;
 
 type Body = dyn Fn(&Inputs) -> Result<(), FunctionError> + Send + Sync;
 
@@ -18,7 +18,7 @@ pub struct Subscriber {
     pub(crate) tables: Vec<String>,
     pub(crate) destination: Destination,
     pub(crate) flags: Flags,
-    pub(crate) spot: Spot,
+    pub(crate) yaml_path: YamlPath,
 }
 
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Subscriber {
     }
 
     fn with(name: String, tables: Vec<String>, destination: Destination) -> Self {
-        Self { name, tables, destination, flags: Flags::default(), spot: Spot::default() }
+        Self { name, tables, destination, flags: Flags::default(), yaml_path: YamlPath::default() }
     }
 }
 flag_builders!(Subscriber, flags);

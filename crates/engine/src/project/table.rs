@@ -7,9 +7,9 @@ use tablegate_core::Mode;
 use tablegate_expectations::Expectation;
 use tablegate_metaflags::Flags;
 use tablegate_operators::Operator;
+use tablegate_yaml::YamlPath;
 
 use super::{Batching, Extractor, Input, SharedPublisher, Source, StreamPublisher, flag_builders};
-use crate::yaml::Spot;
 
 /// A table, where its rows come from, and its checks.
 #[derive(Debug, Clone)]
@@ -23,12 +23,12 @@ pub struct Table {
     pub(crate) on_schema_change: Option<OnSchemaChange>,
     pub(crate) batching: Option<Batching>,
     pub(crate) columns: Vec<Column>,
-    pub(crate) classifiers: Vec<(Classifier, Spot)>,
-    pub(crate) operators: Vec<(Operator, Spot)>,
-    pub(crate) expectations: Vec<(Expectation, Spot)>,
+    pub(crate) classifiers: Vec<(Classifier, YamlPath)>,
+    pub(crate) operators: Vec<(Operator, YamlPath)>,
+    pub(crate) expectations: Vec<(Expectation, YamlPath)>,
     /// Some of its declaration could not be read, so what is left may look wrong when it is not.
     pub(crate) incomplete: bool,
-    pub(crate) spot: Spot,
+    pub(crate) yaml_path: YamlPath,
 }
 
 #[derive(Debug, Clone)]
@@ -117,7 +117,7 @@ impl Table {
             operators: Vec::new(),
             expectations: Vec::new(),
             incomplete: false,
-            spot: Spot::default(),
+            yaml_path: YamlPath::default(),
         }
     }
 
@@ -161,21 +161,21 @@ impl Table {
     /// Adds a rule that judges each row.
     #[must_use]
     pub fn classifier(mut self, classifier: impl Into<Classifier>) -> Self {
-        self.classifiers.push((classifier.into(), Spot::default()));
+        self.classifiers.push((classifier.into(), YamlPath::default()));
         self
     }
 
     /// Adds something to do with the verdicts.
     #[must_use]
     pub fn operator(mut self, operator: impl Into<Operator>) -> Self {
-        self.operators.push((operator.into(), Spot::default()));
+        self.operators.push((operator.into(), YamlPath::default()));
         self
     }
 
     /// Adds a check on the table as a whole.
     #[must_use]
     pub fn expect(mut self, expectation: impl Into<Expectation>) -> Self {
-        self.expectations.push((expectation.into(), Spot::default()));
+        self.expectations.push((expectation.into(), YamlPath::default()));
         self
     }
 }
@@ -189,7 +189,7 @@ pub struct Column {
     pub(crate) id: Option<u64>,
     pub(crate) is_optional: bool,
     pub(crate) flags: Flags,
-    pub(crate) spot: Spot,
+    pub(crate) yaml_path: YamlPath,
 }
 
 impl Column {
@@ -202,7 +202,7 @@ impl Column {
             id: None,
             is_optional: false,
             flags: Flags::default(),
-            spot: Spot::default(),
+            yaml_path: YamlPath::default(),
         }
     }
 

@@ -10,8 +10,7 @@ use datafusion::common::TableReference;
 use datafusion::prelude::SessionContext;
 use serde_json::{Value, json};
 use tablegate_core::{ExpectationResult, Report, Result, Status};
-
-use crate::sql::running_error;
+use tablegate_sql::running_error;
 
 pub(super) const SCHEMAS: [&str; 2] = ["gate", "tailer_common"];
 

@@ -8,17 +8,16 @@ use std::path::PathBuf;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+pub use log::LogEntry;
+use tablegate_append::TableFiles;
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::{Error, Report, Result};
+use tablegate_runtime::on_own_thread;
+use tablegate_sql::{Batches, Query, Session};
 use tablegate_store::{Snapshot, Store};
 
-pub use log::LogEntry;
-
-use crate::append::Content;
 use crate::catalog::{self, Mask, Record, Tombstones};
-use crate::plan::on_own_thread;
 use crate::project::Origin;
-use crate::sql::{Batches, Query, Session};
 use crate::{Options, Project};
 
 /// One version of all of a project's committed tables, and the evidence of its runs.
@@ -98,9 +97,9 @@ impl Reader<'_> {
             )?;
 
             let today = self.project.stamp(&self.options).today();
-            let session = Session::new(&self.options, today, self.project.time_zone);
+            let session = Session::new(&self.options.resources, today, self.project.time_zone);
             for (name, table) in self.snapshot.tables().filter(|(name, _)| names.contains(name)) {
-                session.register(name, Content::of(&self.store, table).relation())?;
+                session.register(name, TableFiles::of(&self.store, table).relation())?;
             }
             if evidence::SCHEMAS.iter().any(|schema| query.reads_schema(schema)) {
                 evidence::register(session.context()?, &self.runs()?)?;

@@ -2,31 +2,31 @@
 
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
+use tablegate_append::{Segments, TableFiles};
 use tablegate_core::{Code, ExpectationResult, Result, Status, Warning};
 use tablegate_expectations::{Evaluated, History};
+use tablegate_gating::{Gating, Rows};
 use tablegate_operators::{Gated, Manifest};
+use tablegate_sql::{Query, Relation, Session};
 
-use super::gate::Gating;
-use crate::append::{Content, Segments};
-use crate::model::Expected;
-use crate::plan::{Bound, Context, Rows};
-use crate::sql::{Query, Relation, Session};
+use crate::model::{Model, ResolvedExpectation};
+use crate::plan::{BoundTable, Context, rules};
 
 /// The name under which a part of a table is read. No table of a project can have it.
 const PART: &str = " ";
 
 /// Where the rows of a table that this run wrote came from.
 #[derive(Default)]
-pub(super) struct Provenance {
+pub(crate) struct Provenance {
     /// For an appended table, the rows that it had and keeps, and the rows that it gains.
-    pub(super) appended: Option<(Content, Content)>,
+    pub(super) appended: Option<(TableFiles, TableFiles)>,
     pub(super) files: Option<ByFile>,
 }
 
 /// The rows that came from each input file.
 pub(super) enum ByFile {
     /// No data file holds the rows of two input files.
-    Staged(Content, Segments),
+    Staged(TableFiles, Segments),
     /// The gate changed nothing, so the input files are the rows.
     Source(Relation),
 }
@@ -60,7 +60,7 @@ impl OverNewFiles<'_> {
     pub(super) fn assess(
         &self,
         gating: &Gating<'_>,
-        bound: &Bound,
+        bound: &BoundTable,
         whole: &mut Gated,
     ) -> Result<()> {
         let Provenance { appended: Some((earlier, _)), files: Some(files) } = self.provenance
@@ -74,13 +74,14 @@ impl OverNewFiles<'_> {
         }
         let (files, mut manifests) = (files.parts(), Vec::new());
         for (_, rows) in files.iter().filter(|_| files.len() > 1 || earlier.rows() > 0) {
-            let session = gating.session.only([])?;
+            let session = gating.workers.session.only([])?;
             session.register(self.input, rows.clone())?;
             let frame = session.query(self.query)?;
             if !is_row_wise(frame.logical_plan()) {
                 return Ok(());
             }
-            let mut rows = Rows::Frame(self.context.typed(bound.gate.table(), frame)?.0.into());
+            let mut rows =
+                Rows::Frame(self.context.columns(bound.gate.table()).cast(frame)?.0.into());
             manifests.push(gating.counting().rows(&mut rows, &bound.gate, &bound.input)?);
         }
         let tallies =
@@ -104,9 +105,9 @@ fn is_row_wise(plan: &LogicalPlan) -> bool {
 
 /// One expectation, to be evaluated on parts of its table.
 pub(super) struct OnParts<'a> {
-    pub(super) context: &'a Context<'a>,
+    pub(super) model: &'a Model<'a>,
     pub(super) session: &'a Session,
-    pub(super) expected: &'a Expected,
+    pub(super) expectation: &'a ResolvedExpectation,
     /// `None` if the run did not write the table.
     pub(super) provenance: Option<&'a Provenance>,
 }
@@ -114,11 +115,11 @@ pub(super) struct OnParts<'a> {
 impl OnParts<'_> {
     /// The verdict on the rows that the run adds. Their keys still meet all rows.
     pub(super) fn new_rows(&self) -> Result<Evaluated> {
-        let whole = self.session.relation(&self.expected.tables[0])?;
+        let whole = self.session.relation(&self.expectation.tables[0])?;
         let Some((earlier, added)) = self.provenance.and_then(|it| it.appended.as_ref()) else {
             return self.evaluate(Relation::empty(whole.schema));
         };
-        if !self.expected.check.expectation().compares_rows() || added.rows() == 0 {
+        if !self.expectation.check.expectation().compares_rows() || added.rows() == 0 {
             return self.evaluate(added.relation());
         }
         Ok(self.evaluate(whole)?.since(self.evaluate(earlier.relation())?))
@@ -127,7 +128,7 @@ impl OnParts<'_> {
     /// The warning that `whole` passed only because other rows diluted the rejected ones.
     pub(super) fn dilution(&self, whole: &ExpectationResult) -> Result<Option<Warning>> {
         let is_tolerated = whole.status == Status::Passed && whole.rejected > Some(0);
-        let can_be_diluted = is_tolerated && self.expected.check.expectation().can_be_diluted();
+        let can_be_diluted = is_tolerated && self.expectation.check.expectation().can_be_diluted();
         let Some(provenance) = self.provenance.filter(|_| can_be_diluted) else { return Ok(None) };
         let diluted = |part: &ExpectationResult, rows: &str, help: &str| {
             let message = format!(
@@ -135,11 +136,12 @@ impl OnParts<'_> {
                 whole.title(),
                 part.verdict()
             );
-            let warning = Warning::coded(Code::Diluted, message).on_table(&self.expected.tables[0]);
+            let warning =
+                Warning::coded(Code::Diluted, message).on_table(&self.expectation.tables[0]);
             (part.status == Status::Failed).then(|| warning.on_rule(whole.title()))
         };
         let has_grown =
-            |(earlier, added): &(Content, Content)| earlier.rows().min(added.rows()) > 0;
+            |(earlier, added): &(TableFiles, TableFiles)| earlier.rows().min(added.rows()) > 0;
         if !whole.new_rows_only && provenance.appended.as_ref().is_some_and(has_grown) {
             let added = self.new_rows()?.result;
             let warning = diluted(&added, "the new rows", "; `scope: new_rows` would stop them");
@@ -158,16 +160,16 @@ impl OnParts<'_> {
 
     /// A foreign key's target and a condition's subqueries still read the whole table.
     fn evaluate(&self, rows: Relation) -> Result<Evaluated> {
-        let Self { context, expected, .. } = self;
-        let session = self.session.only(&expected.tables)?;
-        let check = if expected.query.is_some() {
-            session.register(&expected.tables[0], rows)?;
-            context.check(expected, &session)?
+        let Self { model, expectation, .. } = self;
+        let session = self.session.only(&expectation.tables)?;
+        let check = if expectation.query.is_some() {
+            session.register(&expectation.tables[0], rows)?;
+            rules::check(expectation, &session)?
         } else {
             session.register(PART, rows)?;
-            expected.check.clone().on_rows(PART)
+            expectation.check.clone().on_rows(PART)
         };
-        let suite = context.suite(&[check], &session, &History::default())?;
+        let suite = rules::suite(model, &[check], &session, &History::default())?;
         Ok(session.block_on(Box::pin(suite.evaluate()))?.remove(0))
     }
 }

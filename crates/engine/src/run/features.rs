@@ -3,48 +3,42 @@
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::prelude::{DataFrame, ident, lit};
-use tablegate_core::{Failure, Result, Sample, TableReport};
+use tablegate_core::{Failure, Result, Sample};
+use tablegate_gating::{Rows, Workers};
+use tablegate_sql::{Session, running_error, schema_of};
 
-use super::Run;
-use crate::plan::{Features, Rows, schema_of};
-use crate::sql::{Session, running_error};
+use crate::plan::Features;
 
 const SAMPLE_ROWS: usize = 5;
 
-impl Run<'_> {
-    /// Computes each extractor once, so that the rows that are joined are those that were checked.
-    /// Returns whether each gave every key once.
-    pub(super) fn extract(&mut self, table: &str, features: &mut Features) -> Result<bool> {
-        let session = &self.session.only([])?;
-        let mut failures = Vec::new();
-        for (extractor, frame) in &mut features.parts {
-            let name = format!("{table}.{extractor}");
-            session.register(
-                &name,
-                self.copy(&name, &mut Rows::Frame(frame.clone().into()), schema_of(frame)?)?,
-            )?;
-            *frame = session.frame(&name)?;
-
-            let rows = repeated_keys(frame.clone(), &features.key, session)?;
-            if !rows.is_empty() {
-                let mut failure = Failure::default();
-                failure.message = format!(
-                    "the extractor `{name}` returns a value of the key `{}` more than once",
-                    features.key
-                );
-                failure.columns = vec![features.key.clone()];
-                failure.sample = Sample::new(failure.columns.clone(), rows);
-                failures.push(failure);
-            }
+/// Computes each extractor once, so that the rows that are joined are those that were checked.
+/// Gives a failure for each that repeats a key.
+pub(super) fn extract(
+    workers: Workers<'_>,
+    table: &str,
+    features: &mut Features,
+) -> Result<Vec<Failure>> {
+    let session = &workers.session.only([])?;
+    let mut failures = Vec::new();
+    for (extractor, frame) in &mut features.parts {
+        let name = format!("{table}.{extractor}");
+        let rows =
+            workers.spool(&name, &mut Rows::Frame(frame.clone().into()), schema_of(frame)?)?;
+        session.register(&name, rows.relation())?;
+        *frame = session.frame(&name)?;
+        let rows = repeated_keys(frame.clone(), &features.key, session)?;
+        if !rows.is_empty() {
+            let mut failure = Failure::default();
+            failure.message = format!(
+                "the extractor `{name}` returns a value of the key `{}` more than once",
+                features.key
+            );
+            failure.columns = vec![features.key.clone()];
+            failure.sample = Sample::new(failure.columns.clone(), rows);
+            failures.push(failure);
         }
-        if failures.is_empty() {
-            return Ok(true);
-        }
-        let mut report = TableReport::default();
-        report.failures = failures;
-        self.report.tables.insert(table.to_owned(), report);
-        Ok(false)
     }
+    Ok(failures)
 }
 
 fn repeated_keys(

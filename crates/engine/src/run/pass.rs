@@ -1,24 +1,24 @@
 //! Chooses how a table's rows go through its gate: all together, a file at a time, or only counted.
 
+use tablegate_append::{Change, Role};
 use tablegate_classifiers::Classifier;
 use tablegate_connectors::FileTable;
+use tablegate_connectors::internal::Partitioned;
 use tablegate_core::Result;
+use tablegate_gating::{Gating, Rows};
 use tablegate_operators::{DataQuality, Gate, Gated, Manifest, Operator};
 
 use super::dilution::ByFile;
-use super::gate::Gating;
 use super::{by_file, gaps, set_aside};
-use crate::append::Change;
 use crate::catalog::lost_columns;
-use crate::model::Role;
-use crate::plan::{Bound, Context, Files, Rows};
+use crate::plan::{BoundTable, Context, InputFiles, rules};
 
 /// One pass of a table's rows through its gate.
 pub(super) struct Pass<'a> {
     pub(super) context: &'a Context<'a>,
     pub(super) gating: &'a Gating<'a>,
-    pub(super) bound: &'a Bound,
-    pub(super) files: &'a Files,
+    pub(super) bound: &'a BoundTable,
+    pub(super) files: &'a InputFiles,
     /// Whether the rows are the table's input files, as against a copy of what a query gave.
     pub(super) reads_source: bool,
 }
@@ -39,7 +39,8 @@ impl Pass<'_> {
         };
         let (mut gated, by_file) = match (source, self.files.intake(table)) {
             (Some(files), Some(intake)) => {
-                let mut gated = context.gate_by_file(gating, &files, intake, bound, change)?;
+                let mut gated =
+                    by_file::gate_by_file(context, gating, &files, intake, bound, change)?;
                 gated.warnings.extend(intake.warnings.iter().cloned());
                 (gated, None)
             }
@@ -47,7 +48,7 @@ impl Pass<'_> {
             (None, _) => (self.together(rows)?.0, None),
         };
         gated.warnings.extend(lost_columns(table, bound.input.lost()));
-        if bound.input.schema.fields().len() > context.kept_columns(table).len() {
+        if bound.input.schema.fields().len() > context.columns(table).kept.len() {
             gated.warnings.extend(bound.input.lost().map(|column| gaps::renamed(table, column)));
         }
         Ok((gated, by_file))
@@ -59,7 +60,7 @@ impl Pass<'_> {
         let (table, names) = (bound.gate.table(), files.file_names());
         let declared = &context.model.tables[table];
         let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
-        let is_copied = gating.cluster.is_some() && !files.is_portable();
+        let is_copied = gating.workers.executor.is_some() && !files.is_portable();
         let can_be_diluted = names.len() > 1
             && context
                 .expectations()
@@ -95,7 +96,13 @@ impl Pass<'_> {
         };
         if self.needs_only_judged_columns(rows) {
             let input = bound.input.narrowed(&bound.gate.columns_judged());
-            let gate = context.gate(bound.gate.table(), input.schema.clone(), gating.session)?;
+            let gate = rules::gate(
+                &context.model,
+                &context.clock,
+                bound.gate.table(),
+                input.schema.clone(),
+                gating.workers.session,
+            )?;
             let manifest = gating.rows(rows, &gate, &input)?;
             // Failing rows are shown whole, which is worth a second read.
             let judges_all = gate.verdict_inputs() == bound.gate.verdict_inputs();

@@ -1,10 +1,9 @@
 //! Tells when a publisher that appends returns the rows that it returned last time.
 
 use chrono::NaiveDate;
+use tablegate_append::{RowKeys, TableFiles};
 use tablegate_core::{Code, Result, Warning};
-
-use crate::Options;
-use crate::append::{Content, RowKeys};
+use tablegate_sql::Resources;
 
 /// What a publisher returned, beside what it returned last time.
 pub(super) struct Returned {
@@ -17,17 +16,17 @@ pub(super) struct Returned {
 
 impl Returned {
     pub(super) fn compare(
-        rows: &Content,
+        rows: &TableFiles,
         last: Option<&str>,
         today: NaiveDate,
-        options: &Options,
+        resources: &Resources,
     ) -> Result<Self> {
         // Rows of a type that cannot be compared count as new.
         let keys = RowKeys::new(rows.schema.clone()).ok().filter(|_| rows.rows() > 0);
         let Some(mut keys) = keys else {
             return Ok(Self { position: None, is_retry: false, warning: None });
         };
-        let [high, low] = keys.digest(rows, options)?;
+        let [high, low] = keys.digest(rows, resources)?;
         let digest = format!("{high:016x}{low:016x} ");
         let position = format!("{digest}{today}");
         let is_retry = last == Some(position.as_str());

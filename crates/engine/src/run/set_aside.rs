@@ -3,23 +3,23 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
+use tablegate_append::{Change, Role};
 use tablegate_connectors::FileTable;
 use tablegate_core::{
     Code, DerivedTable, Error, Failure, Result, Threshold, Warning, counted, grouped,
 };
+use tablegate_gating::{Gating, merged};
 use tablegate_operators::{Gate, Gated, Manifest};
 
-use super::gate::{Gating, merged};
-use crate::append::Change;
-use crate::model::{Declared, Role};
-use crate::plan::{Bound, bad_file_schema};
+use crate::model::DeclaredTable;
+use crate::plan::{BoundTable, bad_file_schema};
 
 /// Writes the unreadable records of these files, if the source has a table for them, and fails the
 /// table if they are too many. Each file comes with the key that its rows are kept under, and its
 /// name.
 pub(super) fn bad_records<'a>(
     gating: &Gating<'_>,
-    (bound, declared): (&Bound, &Declared<'_>),
+    (bound, declared): (&BoundTable, &DeclaredTable<'_>),
     files: impl IntoIterator<Item = (Option<&'a str>, String, FileTable)>,
     gated: &mut Gated,
     change: &mut Change,
@@ -27,7 +27,7 @@ pub(super) fn bad_records<'a>(
     let Some(gate) = bound.aside(Role::BadRecords) else { return Ok(()) };
     let (mut manifests, mut by_file) = (Vec::new(), Vec::new());
     for (key, name, file) in files {
-        let manifest = gating.here(gate, file.bad_records())?;
+        let manifest = gating.gate_locally(gate, file.bad_records())?;
         let bad = manifest.tally().rows_in();
         change.add(gate.table(), key, bad);
         let good = file.statistics().map_or(0, |known| known.rows);
@@ -52,7 +52,7 @@ pub(super) fn bad_records<'a>(
     let mut failure = Failure::default();
     if let Some(reached) = (Share { bad, good }).reaching(threshold) {
         failure.message = reached;
-    } else if good == 0 && !declared.keeping.appends() {
+    } else if good == 0 && !declared.write_mode.appends() {
         failure.message =
             "none of its records can be read, so it would be replaced by no rows".into();
     } else {

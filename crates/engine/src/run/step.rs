@@ -1,34 +1,52 @@
 //! Carries out the steps, in order.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::SchemaRef;
-use tablegate_connectors::FileTable;
-use tablegate_core::{Error, ErrorKind, Result};
+use tablegate_append::{Change, Role};
+use tablegate_core::{ErrorKind, Result, TableReport};
+use tablegate_gating::{Gating, Rows, Workers};
 use tablegate_operators::Gated;
 
 use super::dilution::OverNewFiles;
-use super::keys::Placed;
+use super::merge::{self, Merge};
 use super::pass::Pass;
 use super::retry::Returned;
-use super::{Run, gaps};
-use crate::Progress;
-use crate::append::{Change, Content};
-use crate::model::{Role, Step, Work};
-use crate::plan::{Bound, Context, Fault, Made, Projection, Rows};
-use crate::relational::Key;
-use crate::sql::{Relation, Session};
+use super::{features, replay};
+use crate::model::{Step, Work};
+use crate::plan::{BoundTable, Context, Fault, InputFiles, Planner, StepOutput};
+use crate::run::Findings;
+use crate::run::staged::StagedTables;
 use crate::stream::PolledRows;
+use crate::{Progress, plan};
 
-impl Run<'_> {
+pub(super) struct Steps<'s, 'a> {
+    context: &'a Context<'a>,
+    workers: Workers<'a>,
+    tables: &'s mut StagedTables<'a>,
+    files: InputFiles,
+    findings: &'s mut Findings,
+    /// The tables that a step or an expectation reads.
+    read: BTreeSet<&'a str>,
+}
+
+impl<'s, 'a> Steps<'s, 'a> {
+    pub(super) fn new(
+        tables: &'s mut StagedTables<'a>,
+        files: InputFiles,
+        findings: &'s mut Findings,
+    ) -> Self {
+        let StagedTables { context, workers, .. } = *tables;
+        Self { context, workers, tables, files, findings, read: context.tables_read() }
+    }
+
     pub(super) fn compute(&mut self) -> Result<(), Fault> {
         let context = self.context;
         self.register_inputs()?;
         for step in context.scope.steps().map(|at| &context.model.steps[at]) {
             let Some(work) = &step.work else { continue };
-            if step.needs().any(|input| self.held_back.contains(input)) {
-                self.held_back.extend(context.model.written_by(step));
-                self.report.skipped.extend(step.outputs.iter().cloned());
+            if step.needs().any(|input| self.findings.held_back.contains(input)) {
+                step.outputs.iter().for_each(|table| self.findings.skip(&context.model, table));
                 continue;
             }
             let tables = step.needs().chain(&step.outputs).cloned().collect();
@@ -39,7 +57,7 @@ impl Run<'_> {
                 let error = match (error.kind(), work) {
                     (ErrorKind::Compute, Work::Query(_) | Work::Features { .. }) => error
                         .context(format_args!("cannot compute `{name}`"))
-                        .at(context.model.tables[name].spot.place()),
+                        .at(context.model.tables[name].yaml_path.place()),
                     _ => error,
                 };
                 Fault { error, tables }
@@ -60,54 +78,29 @@ impl Run<'_> {
 
     fn register_input(&mut self, table: &str) -> Result<()> {
         let context = self.context;
-        self.files.settle(table, context)?;
+        self.files.infer_full_schema(table, context)?;
         if let Some(dataset) = context.model.datasets.get(table) {
             let files = self.files.open(table, || dataset.open())?;
-            self.report.warnings.extend(files.warnings().into_iter().map(|it| it.on_table(table)));
-            return self.session.register(table, self.in_reach(table, files)?.into());
+            self.findings
+                .report
+                .warnings
+                .extend(files.warnings().into_iter().map(|it| it.on_table(table)));
+            return self
+                .workers
+                .session
+                .register(table, self.workers.stage_for_cluster(table, files)?.into());
         }
-        context.committed(table).map_or(Ok(()), |committed| self.leave(table, &committed))
+        context
+            .committed(table)
+            .map_or(Ok(()), |committed| self.tables.register_unchanged(table, &committed))
     }
 
     /// A database may change between two reads, so all that reads it reads one copy.
-    fn register_external(&self, made: &mut Made, bound: &Bound) -> Result<()> {
-        if matches!(made.rows, Rows::Batches(_) | Rows::Connector(_)) {
-            made.rows =
-                Rows::Files(self.copy(&made.table, &mut made.rows, made.schema.clone())?.files);
-        }
-        match &made.rows {
-            Rows::Files(files) => {
-                let files = self.in_reach(&made.table, files.clone())?;
-                self.session.register(&made.table, bound.relation(&files))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The files, or a copy of them if a cluster cannot read them.
-    fn in_reach(&self, table: &str, files: FileTable) -> Result<FileTable> {
-        if self.session.cluster().is_none() || files.is_portable() {
-            return Ok(files);
-        }
-        let schema = files.schema();
-        Ok(self.copy(table, &mut Rows::Files(files), schema)?.files)
-    }
-
-    /// Writes rows to the scratch transaction.
-    pub(super) fn copy(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<Relation> {
-        Ok(self.spool(name, rows, schema)?.relation())
-    }
-
-    fn spool(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<Content> {
-        let gate = self.context.open_gate(name, schema.clone())?;
-        let (scratch, written) = (self.scratch.transaction()?, [name]);
-        let mut gating = self.gating(&scratch, &written);
-        gating.cluster = gating.cluster.filter(|_| rows.are_portable());
-        let _copied =
-            gate.finish(gating.rows(rows, &gate, &Projection::all(schema))?, &gating.sink)?;
-        let staged =
-            scratch.table(name).ok_or_else(|| Error::store(format!("`{name}` was not staged")))?;
-        Ok(Content::of(scratch.store(), &staged))
+    fn register_external(&self, made: &mut StepOutput, bound: &BoundTable) -> Result<()> {
+        self.workers.materialize(&made.table, &mut made.rows, made.schema.clone())?;
+        let Rows::Files(files) = &made.rows else { return Ok(()) };
+        let files = self.workers.stage_for_cluster(&made.table, files.clone())?;
+        self.workers.session.register(&made.table, bound.relation(&files))
     }
 
     fn step(&mut self, step: &Step<'_>, work: &Work<'_>) -> Result<()> {
@@ -123,13 +116,13 @@ impl Run<'_> {
             || step.is_external() && self.read.contains(table)
             || self.sets_records_aside(table)
         {
-            self.files.settle(table, self.context)?;
+            self.files.infer_full_schema(table, self.context)?;
         }
         loop {
             match self.attempt(step, work) {
                 Err(error)
                     if error.kind() == ErrorKind::Input
-                        && self.files.reconsider(table, self.context)? => {}
+                        && self.files.retry_with_full_schema(table, self.context)? => {}
                 ended => return ended,
             }
         }
@@ -144,67 +137,80 @@ impl Run<'_> {
 
     /// Records nothing of a table until all its rows are judged, so that it may be tried again.
     fn attempt(&mut self, step: &Step<'_>, work: &Work<'_>) -> Result<()> {
-        let context = self.context;
-        let unconsumed = self.unconsumed(step)?;
-        let session: &Session = unconsumed.as_ref().map_or(self.session, |(session, _)| session);
-        for mut made in context.make(step, work, session, &mut self.files)? {
-            let bound = context.bind(&made, self.session)?;
-            self.records.extend(context.records(step, &made, &bound)?);
+        let context @ Context { model, tombstones, clock, .. } = self.context;
+        let unconsumed = self.tables.unconsumed(step)?;
+        let session = unconsumed.as_ref().map_or(self.workers.session, |(session, _)| session);
+        for mut made in (Planner { context, session }).outputs(step, work, &mut self.files)? {
+            let table = &made.table.clone();
+            let bound = BoundTable::bind(
+                &made,
+                &context.columns(table),
+                tombstones,
+                clock,
+                self.workers.session,
+            )?;
+            self.findings.records.extend(plan::records(model, Some(context), &made, &bound)?);
             // It looks in another output of the same function.
-            if context.model.targets(&made.table).any(|target| self.held_back.contains(target)) {
-                self.held_back.extend(bound.outputs().map(|it| it.table().to_owned()));
-                self.report.skipped.push(made.table);
+            if model.targets(table).any(|target| self.findings.held_back.contains(target)) {
+                self.findings.skip(model, table);
                 continue;
             }
-            if let Rows::Features(features) = &mut made.rows
-                && !self.extract(&made.table, features)?
-            {
-                self.held_back.extend(context.model.written_by(step));
-                continue;
+            if let Some(features) = &mut made.features {
+                let mut report = TableReport::default();
+                report.failures = features::extract(self.workers, table, features)?;
+                if !report.failures.is_empty() {
+                    self.findings.report.tables.insert(table.clone(), report);
+                    self.findings.hold_back(model, table);
+                    continue;
+                }
+                made.rows = Rows::Frame(features.join()?.into());
             }
-            if step.is_external() && self.read.contains(made.table.as_str()) {
+            if step.is_external() && self.read.contains(table.as_str()) {
                 self.register_external(&mut made, &bound)?;
             }
-            let gated = match context.is_replayed(&made.table) {
-                true => self.replay(&made, &bound)?,
-                false => {
-                    let mut change = unconsumed
-                        .as_ref()
-                        .map_or_else(|| self.change_of(work, &made.table), |(_, it)| it.clone());
-                    if matches!(work, Work::Function(_)) && step.inputs.is_empty() {
-                        self.skip_retry(&mut made, &mut change)?;
-                    }
-                    self.gate((step, work), &mut made, &bound, change)?
+            let gated = if context.is_replayed(table) {
+                replay::release(self.tables, &bound)?
+            } else {
+                let mut change = unconsumed
+                    .as_ref()
+                    .map_or_else(|| self.change_of(work, table), |(_, it)| it.clone());
+                if matches!(work, Work::Function(_)) && step.inputs.is_empty() {
+                    self.skip_retry(&mut made, &mut change)?;
                 }
+                self.gate((step, work), &mut made, &bound, change)?
             };
-            self.report.warnings.append(&mut made.warnings);
-            self.report.warnings.extend(bound.warnings(&made.table, &made.rows));
-            let of_binding = bound.gate.warnings();
-            self.report
-                .warnings
-                .extend(gated.warnings.into_iter().filter(|it| !of_binding.contains(it)));
-            let gaps = gaps::of_classifiers(&bound.gate, &gated.report, &self.report.warnings);
-            self.report.warnings.extend(gaps);
-            if !gated.report.failures.is_empty() {
-                self.held_back.extend(bound.outputs().map(|it| it.table().to_owned()));
-            }
-            self.report.tables.insert(made.table, gated.report);
+            self.findings.add(model, made, &bound, gated);
         }
         Ok(())
     }
 
+    fn change_of(&self, work: &Work<'_>, table: &str) -> Change {
+        let context = self.context;
+        let position = self.files.polled.get(table).map(|polled| polled.to.clone());
+        let nothing_new = match (work, self.files.intake(table)) {
+            (Work::Publisher(_), _) => position.is_none(),
+            (_, intake) => intake.is_some_and(|intake| intake.arrivals.is_empty()),
+        };
+        Change {
+            idle: nothing_new && context.ledger(table).is_some(),
+            position,
+            ..Change::default()
+        }
+    }
+
     /// Leaves a publisher's appended table as it is, if the run only repeats the last one.
-    fn skip_retry(&self, made: &mut Made, change: &mut Change) -> Result<()> {
+    fn skip_retry(&self, made: &mut StepOutput, change: &mut Change) -> Result<()> {
         let (context, table) = (self.context, &made.table);
-        let keeping = &context.model.tables[table].keeping;
-        if !keeping.appends() || !keeping.replace_by.is_empty() {
+        let write_mode = &context.model.tables[table].write_mode;
+        if !write_mode.appends() || !write_mode.replace_by.is_empty() {
             return Ok(());
         }
-        let rows = self.spool(table, &mut made.rows, made.schema.clone())?;
+        let rows = self.workers.spool(table, &mut made.rows, made.schema.clone())?;
         let last = context.ledger(table).and_then(|ledger| ledger.position.as_deref());
-        let returned = Returned::compare(&rows, last, context.stamp.today(), context.options)?;
+        let returned =
+            Returned::compare(&rows, last, context.clock.stamp.today(), context.resources())?;
         made.rows = match returned.is_retry {
-            true => Rows::Batches(Box::new(std::iter::empty())),
+            true => Rows::none(),
             false => Rows::Files(rows.relation().files),
         };
         made.warnings.extend(returned.warning.map(|warning| warning.on_table(table)));
@@ -215,66 +221,71 @@ impl Run<'_> {
     fn gate(
         &mut self,
         (step, work): (&Step<'_>, &Work<'_>),
-        made: &mut Made,
-        bound: &Bound,
+        made: &mut StepOutput,
+        bound: &BoundTable,
         mut change: Change,
     ) -> Result<Gated> {
-        let context = self.context;
+        let (context, commits) = (self.context, self.context.kind.commits());
         let outputs = bound.outputs().map(|output| output.table()).skip(step.is_external().into());
         // Which rows `replace_by` takes from one table depends on what went to the others.
-        let all = self.commits || !context.model.tables[&made.table].keeping.replace_by.is_empty();
+        let all = commits || !context.model.tables[&made.table].write_mode.replace_by.is_empty();
         let needed: Vec<_> = outputs.filter(|name| all || self.read.contains(name)).collect();
         // With nothing new, only the list of bad files is written, and what the store lacks.
         let is_stale = |name: &str| {
             let output = bound.outputs().find(|output| output.table() == name);
             context.model.tables[name].role == Role::BadFiles
-                || output.is_some_and(|it| !context.is_as_committed(name, &it.schema()))
+                || output.is_some_and(|it| !context.columns(name).is_as_committed(&it.schema()))
         };
         let (written, untouched): (Vec<_>, Vec<_>) =
             needed.into_iter().partition(|name| !change.idle || is_stale(name));
         if change.idle && !matches!(made.rows, Rows::Files(_)) {
-            made.rows = Rows::Batches(Box::new(std::iter::empty()));
+            made.rows = Rows::none();
         }
         // A key has the rows read twice, and they must come in the same order.
-        let has_keys = bound.gate.keys().next().is_some();
-        if has_keys && !change.idle && !matches!(made.rows, Rows::Files(_)) {
-            made.rows =
-                Rows::Files(self.copy(&made.table, &mut made.rows, made.schema.clone())?.files);
+        if bound.gate.keys().next().is_some() && !change.idle {
+            self.workers.materialize(&made.table, &mut made.rows, made.schema.clone())?;
         }
-        let earlier = self.earlier(made, bound, &change)?;
-        let marker = |key: &Key, reads: &[Placed<'_>]| {
-            self.mark(bound.gate.table(), key, reads, earlier.as_ref())
+        let intake = self.files.intake(&made.table);
+        let committed_keys = match change.idle || change.afresh {
+            true => None,
+            false => merge::committed_keys(self.tables, bound, &made.rows, intake)?,
         };
-        let transaction = if self.commits || written.is_empty() {
-            Arc::clone(&self.transaction)
+        let transaction = if commits || written.is_empty() {
+            Arc::clone(&self.tables.transaction)
         } else {
-            self.scratch.transaction()?
+            self.workers.scratch.transaction()?
         };
-        let mut gating = self.gating(&transaction, &written);
-        gating.marker = Some(&marker);
-
+        let mut gating = Gating::new(self.workers, &transaction, &written);
+        gating.committed_keys = committed_keys.as_ref();
         let reads_source = matches!(work, Work::Files { .. });
         let pass = Pass { context, gating: &gating, bound, files: &self.files, reads_source };
         let (mut gated, source_files) = pass.run(&mut made.rows, &mut change)?;
         if let (Work::Query(query), [input]) = (work, &step.inputs[..])
-            && let Some(provenance) = self.provenance.get(input)
+            && let Some(provenance) = self.tables.provenance.get(input)
         {
             OverNewFiles { context, query, input, provenance }
                 .assess(&gating, bound, &mut gated)?;
         }
         if !bound.gate.is_stopped() {
-            let appends = context.model.tables[&made.table].keeping.appends();
+            let appends = context.model.tables[&made.table].write_mode.appends();
             change.afresh |= appends && context.ledger(&made.table).is_none();
-            self.keep(bound, &written, &change, &transaction)?;
+            let merge = Merge {
+                tables: self.tables,
+                bound,
+                change: &change,
+                transaction: &transaction,
+                is_by_file: intake.is_some(),
+            };
+            self.findings.report.warnings.extend(merge.merge_committed(&written)?);
             for (name, committed) in
                 untouched.into_iter().filter_map(|name| Some((name, context.committed(name)?)))
             {
-                self.leave(name, &committed)?;
+                self.tables.register_unchanged(name, &committed)?;
             }
-            self.relocate(&made.table)?;
+            self.tables.relocate(&made.table, intake)?;
         }
         if source_files.is_some() {
-            self.provenance.entry(made.table.clone()).or_default().files = source_files;
+            self.tables.provenance.entry(made.table.clone()).or_default().files = source_files;
         }
         Ok(gated)
     }

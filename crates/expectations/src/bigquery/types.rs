@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use tablegate_core::{Error, Result};
+use tablegate_core::{Error, Result, names};
 
 /// A BigQuery type without its parameters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,17 +26,17 @@ pub(crate) enum Kind {
     Other,
 }
 
-/// The first name of each kind is the one that messages use.
+/// The canonical names of each kind. The first is the one that messages use.
 const NAMES: &[(Kind, &[&str])] = &[
-    (Kind::Bool, &["BOOL", "BOOLEAN"]),
-    (Kind::Int, &["INT64", "INT", "INTEGER", "BIGINT", "SMALLINT", "TINYINT", "BYTEINT"]),
-    (Kind::Numeric, &["NUMERIC", "DECIMAL", "BIGNUMERIC", "BIGDECIMAL"]),
-    (Kind::Float, &["FLOAT64", "FLOAT", "DOUBLE", "DOUBLE PRECISION", "REAL"]),
+    (Kind::Bool, &["BOOL"]),
+    (Kind::Int, &["INT64", "INT32"]),
+    (Kind::Numeric, &["NUMERIC", "BIGNUMERIC"]),
+    (Kind::Float, &["FLOAT64", "FLOAT32"]),
     (Kind::Date, &["DATE"]),
     (Kind::Datetime, &["DATETIME"]),
-    (Kind::Timestamp, &["TIMESTAMP", "TIMESTAMPTZ"]),
+    (Kind::Timestamp, &["TIMESTAMP"]),
     (Kind::Time, &["TIME"]),
-    (Kind::Text, &["STRING", "TEXT", "VARCHAR"]),
+    (Kind::Text, &["STRING"]),
     (Kind::Bytes, &["BYTES"]),
     (Kind::Interval, &["INTERVAL"]),
     (Kind::Range, &["RANGE"]),
@@ -220,18 +220,19 @@ impl FromStr for Type {
     fn from_str(written: &str) -> Result<Self> {
         let text = written.trim().to_uppercase();
         let (name, rest) = text.split_at(text.find(['(', '<']).unwrap_or(text.len()));
-        let name = name.trim();
+        let name = names::canonical_type(name.trim()).unwrap_or(name.trim());
         let Some(&(kind, _)) = NAMES.iter().find(|(_, names)| names.contains(&name)) else {
             let error = if matches!(name, "JSON" | "GEOGRAPHY") {
                 Error::project(format!("no column can be cast to {name}"))
                     .with_help("BigQuery makes such values only with functions; check for STRING")
             } else {
                 let names = NAMES.iter().flat_map(|(_, names)| names.iter().copied());
+                let names = names.chain(names::type_names());
                 Error::project(format!("`{written}` is not a type")).with_nearest(name, names)
             };
             return Err(error.about(written));
         };
-        let plain = Self { big: matches!(name, "BIGNUMERIC" | "BIGDECIMAL"), ..kind.into() };
+        let plain = Self { big: name == "BIGNUMERIC", ..kind.into() };
         plain.with_parameters(rest).ok_or_else(|| {
             Error::project(format!("`{written}` has parameters that {name} does not take"))
                 .about(written)

@@ -2,14 +2,13 @@
 
 use std::cmp::Ordering;
 
+pub(crate) use super::dates::{
+    DATE_ADD, DATE_DIFF, DATE_TRUNC, EXTRACT, FORMAT_DATE, LAST_DAY, MAKE_DATE, PARSE_DATE,
+};
 use super::scalar::{Function, Returns, Setting, Takes};
 use super::{dates, numbers, text};
 use crate::bigquery::cast::{cast, is_of_type, to_text};
 use crate::bigquery::{Kind, Value};
-
-pub(crate) use super::dates::{
-    DATE_ADD, DATE_DIFF, DATE_TRUNC, EXTRACT, FORMAT_DATE, LAST_DAY, MAKE_DATE, PARSE_DATE,
-};
 
 pub(super) const BOOL: Returns = Returns::Kind(Kind::Bool);
 pub(super) const INT: Returns = Returns::Kind(Kind::Int);

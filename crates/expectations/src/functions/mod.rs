@@ -19,7 +19,6 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::prelude::SessionContext;
-
 pub(crate) use offenders::{EXAMPLES, OFFENDERS, Offenders};
 pub(crate) use scalar::{Function, Settings, Takes};
 

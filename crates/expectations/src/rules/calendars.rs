@@ -9,12 +9,11 @@ use tablegate_core::{Code, Error, Result};
 
 use super::counts::{Count, refuse_filter};
 use super::{Finding, Judge, Rule, rule};
-use crate::Calendar;
 use crate::bigquery::dates::read_date;
 use crate::bigquery::{Kind, Typed, Value, constant, parse};
 use crate::binder::{Binder, Slot, about, all};
 use crate::functions::library;
-use crate::sql;
+use crate::{Calendar, sql};
 
 /// A date: `2025-01-31`, or a BigQuery expression such as `current_date - 30`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,13 +2,13 @@
 
 mod queries;
 
+pub use queries::comparable_keys;
+use queries::{Nulls, foreign_key, primary_key};
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, Result};
 
 use super::{Judge, Rule, rule};
 use crate::binder::Binder;
-pub use queries::comparable_keys;
-use queries::{Nulls, foreign_key, primary_key};
 
 /// A column, a BigQuery expression, or several of them that make a compound key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

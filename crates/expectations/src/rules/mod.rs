@@ -3,6 +3,7 @@
 pub(crate) mod anomaly;
 pub(crate) mod calendars;
 pub(crate) mod counts;
+pub(crate) mod custom;
 mod elements;
 pub(crate) mod freshness;
 pub(crate) mod keys;

@@ -21,7 +21,7 @@ use crate::binder::Binder;
 use crate::functions::OFFENDERS;
 use crate::query::Measure;
 use crate::table::{Table, Tables};
-use crate::{Calendar, Check, TableName, session};
+use crate::{Calendar, Check, Expectation, TableName, session};
 
 rule! {
     /// `sql`: a query in DataFusion's dialect gives no rows.
@@ -72,7 +72,7 @@ fn parse(query: &str) -> Result<(Statement, Vec<TableReference>)> {
     let wrong = |error: DataFusionError| {
         Error::project(format!("the query is not valid: {}", error.message())).about("query")
     };
-    crate::check_query_size(query)?;
+    crate::limits::check_query_size(query)?;
     let (mut statements, mut reader) =
         (DFParser::parse_sql(query).map_err(wrong)?, Reader::default());
     let statement = statements.pop_front().filter(|statement| {
@@ -105,6 +105,9 @@ pub(crate) async fn plan(
     tables: &Tables,
     calendar: &Calendar,
 ) -> Result<Option<LogicalPlan>> {
+    if let Expectation::Custom(custom) = &check.expectation {
+        return custom.plan(context, check, tables.under_test(check)?).map(Some);
+    }
     let Some(query) = check.sql_query() else { return Ok(None) };
     let failed =
         |error| session::error(error, Error::project("the query cannot be planned").about("query"));
@@ -191,48 +194,45 @@ fn origin(plan: &LogicalPlan, at: usize) -> Option<(&str, &str)> {
     }
 }
 
+/// Judges by the rows of the binder's plan, which `explain` shows as `label`.
+pub(super) fn judge_rejected(binder: &mut Binder<'_>, label: String) -> Result<Judge> {
+    let plan = binder.plan.take().ok_or_else(|| Error::project("the query has no plan"))?;
+    let table = binder.table;
+    let is_ours = |name: &str| name == table.name || names::fold(name) == names::fold(&table.label);
+
+    // Examples are masked by the columns of the table under test, so they show no other's values.
+    let own_column = |at| {
+        Some(
+            table
+                .field(origin(&plan, at).filter(|(table, _)| is_ours(table))?.1)
+                .ok()?
+                .name()
+                .clone(),
+        )
+    };
+    let origins: Vec<Option<String>> = (0..plan.schema().fields().len()).map(own_column).collect();
+    let alone =
+        binder.check.tables().iter().all(|name| is_ours(binder.check.registered_name(name)));
+    binder.result.columns = match alone && origins.contains(&None) {
+        true => table.schema.fields().iter().map(|field| field.name().clone()).collect(),
+        false => origins.iter().flatten().cloned().collect(),
+    };
+    let shown =
+        plan.schema().columns().into_iter().zip(&origins).filter(|(_, own)| alone || own.is_some());
+    let arguments = [lit(true)].into_iter().chain(shown.map(|(column, _)| column.into())).collect();
+
+    let counted = LogicalPlanBuilder::new(plan)
+        .aggregate(Vec::<Expr>::new(), [OFFENDERS.udaf().call(arguments)]);
+    let counted = counted.and_then(LogicalPlanBuilder::build);
+    let counted = counted
+        .map_err(|error| session::error(error, Error::project("the query cannot be planned")))?;
+    let violations = binder.add(Measure::Planned(label, Box::new(counted)));
+    Ok(judge_offenders(binder, violations))
+}
+
 impl Rule for Sql {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let plan = binder.plan.take().ok_or_else(|| Error::project("the query has no plan"))?;
-        let table = binder.table;
-        let is_ours =
-            |name: &str| name == table.name || names::fold(name) == names::fold(&table.label);
-
-        // Examples are masked by the columns of the table under test, so they show no other's values.
-        let own_column = |at| {
-            Some(
-                table
-                    .field(origin(&plan, at).filter(|(table, _)| is_ours(table))?.1)
-                    .ok()?
-                    .name()
-                    .clone(),
-            )
-        };
-        let origins: Vec<Option<String>> =
-            (0..plan.schema().fields().len()).map(own_column).collect();
-        let alone =
-            binder.check.tables().iter().all(|name| is_ours(binder.check.registered_name(name)));
-        binder.result.columns = match alone && origins.contains(&None) {
-            true => table.schema.fields().iter().map(|field| field.name().clone()).collect(),
-            false => origins.iter().flatten().cloned().collect(),
-        };
-        let shown = plan
-            .schema()
-            .columns()
-            .into_iter()
-            .zip(&origins)
-            .filter(|(_, own)| alone || own.is_some());
-        let arguments =
-            [lit(true)].into_iter().chain(shown.map(|(column, _)| column.into())).collect();
-
-        let counted = LogicalPlanBuilder::new(plan)
-            .aggregate(Vec::<Expr>::new(), [OFFENDERS.udaf().call(arguments)]);
-        let counted = counted.and_then(LogicalPlanBuilder::build);
-        let counted = counted.map_err(|error| {
-            session::error(error, Error::project("the query cannot be planned"))
-        })?;
-        let violations = binder.add(Measure::Planned(self.query.clone(), Box::new(counted)));
-        Ok(judge_offenders(binder, violations))
+        judge_rejected(binder, self.query.clone())
     }
 
     fn validate(&self) -> Result<()> {

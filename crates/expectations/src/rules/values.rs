@@ -109,7 +109,6 @@ impl Rule for Type {
         let condition = if column.kind().is_scalar() {
             format!(
                 "NOT {}",
-                is_member,
                 library::IS_TYPE.sql(false, &[&column.sql], &[&self.name, binder.zone()])
             )
         } else if wanted.describes(&column.data_type)
@@ -293,7 +292,7 @@ macro_rules! set {
 
 set! {
     /// `values_to_be_in_set`: every value is listed.
-    ValuesToBeInSet, "NOT {}"
+    ValuesToBeInSet, "NOT {}", is_member
 }
 
 set! {

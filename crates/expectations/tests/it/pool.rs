@@ -6,7 +6,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, Partitioning, collect};
 use datafusion::prelude::{SessionConfig, SessionContext};
-use tablegate_expectations::without_queues;
+use tablegate_expectations::internal::without_queues;
 
 async fn spills(pool: Arc<dyn MemoryPool>) -> Result<Option<usize>> {
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?;

@@ -8,12 +8,11 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, thread};
 
+use post::Receiver;
+pub(crate) use post::http_url;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tablegate_core::{Alert, Error, ErrorKind, Report, Result, expand_variables};
-
-use post::Receiver;
-pub(crate) use post::http_url;
 
 use crate::alerts::Channel;
 use crate::{Alerts, Webhook, message};

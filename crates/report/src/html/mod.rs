@@ -22,15 +22,14 @@ mod text;
 use std::collections::BTreeMap;
 
 use askama::Template;
-use tablegate_core::{Error, Outcome, Report, Result};
-use tablegate_metaflags::Catalog;
-
 use chart::{Bar, Chart};
 use findings::Findings;
 use graph::Lineage;
 use section::Section;
 use standing::Standings;
 use state::State;
+use tablegate_core::{Error, Outcome, Report, Result};
+use tablegate_metaflags::Catalog;
 use text::{counted, moment};
 
 /// How many of the latest runs a chart shows.
@@ -46,6 +45,16 @@ pub struct Page {
     pub headline: String,
     /// The whole document.
     pub html: String,
+}
+
+impl Page {
+    /// Puts the document in place of any file at `path`. A reader finds the old file or the new
+    /// one, and never a part of either.
+    pub fn save(&self, path: &std::path::Path) -> std::io::Result<()> {
+        let mut staged = tablegate_runtime::AtomicFile::create(path)?;
+        std::io::Write::write_all(staged.file(), self.html.as_bytes())?;
+        staged.replace()
+    }
 }
 
 /// Draws each table's latest result in `runs`, which are oldest first, with its history and the

@@ -10,12 +10,11 @@ pub(crate) mod findings;
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
+pub use dataset::Dataset;
+pub use endpoint::Endpoint;
 use serde_json::{Value, json};
 use tablegate_core::{Outcome, Report};
 use uuid::Uuid;
-
-pub use dataset::Dataset;
-pub use endpoint::Endpoint;
 
 const PRODUCER: &str = concat!("urn:tablegate:", env!("CARGO_PKG_VERSION"));
 const SPECIFICATION: &str = "https://openlineage.io/spec";

@@ -7,14 +7,16 @@ use std::sync::{Arc, LazyLock};
 
 use object_store::aws::AmazonS3;
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
+use tablegate_runtime::Runtime;
+use tablegate_runtime::parallel::all_threads;
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::settings::{Variables, builder, variables};
 
 /// The caller's thread may belong to another runtime, or to none.
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().thread_name("s3").enable_all().build());
+static RUNTIME: LazyLock<tablegate_core::Result<Runtime>> =
+    LazyLock::new(|| Runtime::start(all_threads()));
 static CLIENTS: Mutex<BTreeMap<String, (Variables, Client)>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
@@ -23,7 +25,7 @@ pub(super) struct Client {
     /// Whether the server is known to refuse the creation of what exists.
     pub(super) is_probed: Arc<AtomicBool>,
     s3: AmazonS3,
-    runtime: &'static Runtime,
+    runtime: &'static Handle,
 }
 
 /// A request under way. Dropping it does not stop it.
@@ -36,7 +38,7 @@ impl Client {
         if let Some((_, client)) = clients.get(bucket).filter(|(known, _)| *known == variables) {
             return Ok(client.clone());
         }
-        let runtime = RUNTIME.as_ref().map_err(io::Error::other)?;
+        let runtime = RUNTIME.as_ref().map_err(io::Error::other)?.handle();
         let s3 = builder(&variables)?.with_bucket_name(bucket).build().map_err(plain)?;
         let client = Self { name: bucket.into(), is_probed: Arc::default(), s3, runtime };
         clients.insert(bucket.to_owned(), (variables, client.clone()));

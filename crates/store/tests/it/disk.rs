@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tablegate_store::Store;
-use tablegate_store::storage::{Entry, Guard, Holder, NewFile, Storage};
+use tablegate_store::internal::storage::{Entry, Guard, Holder, NewFile, Storage};
 
 pub(crate) const ROOT: &str = "/new/store";
 
@@ -181,7 +181,7 @@ impl Disk {
     }
 
     pub(crate) fn store(&self) -> Store {
-        Store::on(Arc::new(self.clone()), ROOT).unwrap()
+        tablegate_store::internal::store_on(Arc::new(self.clone()), ROOT).unwrap()
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

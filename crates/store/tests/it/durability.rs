@@ -11,7 +11,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::{Value, json};
 use tablegate_core::{ErrorKind, Report, Result, grouped};
 use tablegate_store::Store;
-use tablegate_store::storage::Storage;
+use tablegate_store::internal::storage::Storage;
 
 use crate::disk::{Disk, Image, Point, is_read};
 use crate::{append, begin, commit, numbers, put, stamp, vacuum};

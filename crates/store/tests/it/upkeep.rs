@@ -9,7 +9,7 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use serde_json::json;
 use tablegate_core::{ErrorKind, Report};
-use tablegate_store::storage::Storage;
+use tablegate_store::internal::storage::Storage;
 use tablegate_store::{Fault, Operation, Store, Vacuum};
 
 use crate::disk::Disk;

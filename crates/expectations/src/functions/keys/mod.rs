@@ -15,12 +15,11 @@ mod repeats;
 mod set;
 
 use datafusion::arrow::datatypes::DataType;
+use gather::{Gatherer, Goal};
+pub(super) use set::lacks;
 
 use super::Offenders;
 use super::aggregate::Aggregate;
-use gather::{Gatherer, Goal};
-
-pub(super) use set::lacks;
 
 pub(super) static REPEATS: Aggregate = Aggregate {
     name: "tg_repeats",

@@ -3,10 +3,10 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use datafusion::arrow::buffer::Buffer;
 use foldhash::HashSet;
+use tablegate_runtime::parallel;
 
 use super::buckets::{BUCKETS, byte_keys, integers};
 use super::encoding::hash;
@@ -44,20 +44,14 @@ impl Repeats {
             }
             found
         };
-        thread::scope(|scope| {
-            // If the system has no more threads, those that did start examine all the buckets.
-            let others: Vec<_> = (1..threads.min(keys / KEYS_PER_THREAD))
-                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
-                .collect();
-            let mut all = work();
-            for other in others {
-                let found = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                all.distinct += found.distinct;
-                found.integers.0.iter().for_each(|key| all.integers.offer(key));
-                found.bytes.0.iter().for_each(|key| all.bytes.offer(&key[..]));
-            }
-            all
-        })
+        let threads = threads.min(keys / KEYS_PER_THREAD).max(1);
+        let mut all = Self::default();
+        for found in parallel::map(0..threads, threads, |_| work()) {
+            all.distinct += found.distinct;
+            found.integers.0.iter().for_each(|key| all.integers.offer(key));
+            found.bytes.0.iter().for_each(|key| all.bytes.offer(&key[..]));
+        }
+        all
     }
 }
 

@@ -1,0 +1,253 @@
+//! Gating Arrow streams in memory, with no store and no owner.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use chrono_tz::Tz;
+use datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use datafusion::arrow::datatypes::SchemaRef;
+use tablegate_append::Role;
+use tablegate_classifiers::Registry;
+use tablegate_connectors::internal::memory_table;
+use tablegate_core::{Error, Report, Result};
+use tablegate_expectations::{CustomExpectation, History};
+use tablegate_gating::{FirstPass, Rows, RunClock, Scratch, Workers};
+use tablegate_operators::Tally;
+use tablegate_runtime::{on_own_thread, parallel};
+use tablegate_sql::{Read, Session, declared_as};
+use tablegate_store::stored_schema;
+use tablegate_yaml::in_file_order;
+
+use crate::catalog::{Mask, Record, Tombstones};
+use crate::model::Model;
+use crate::plan::{BoundTable, Fault, StepOutput, TableColumns};
+use crate::project::Origin;
+use crate::run::{Findings, evaluate_expectations};
+use crate::{Options, Outputs, Project, Publisher, Table, catalog, plan};
+
+/// Nothing is told of a gate in memory, but the model gives every table an owner.
+const NOBODY: &str = "nobody@example.com";
+
+/// Gates tables that are in memory, with every kind of rule, and gives back the report and the rows.
+///
+/// A table is declared as [`Table::named`], with its classifiers, operators and expectations. Tables
+/// of one gate can name each other, as in `references` and `foreignkey`.
+#[derive(Debug)]
+pub struct MemoryGate {
+    project: Project,
+    rows: BTreeMap<String, Result<MemoryTable>>,
+}
+
+/// Rows in memory.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct MemoryTable {
+    /// The columns of every batch.
+    pub schema: SchemaRef,
+    /// The rows, in order.
+    pub batches: Vec<RecordBatch>,
+}
+
+/// What a [`MemoryGate`] made of its tables.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[must_use = "the rows may have failed their checks"]
+pub struct MemoryRun {
+    /// The verdicts, as a run of a project reports them.
+    pub report: Report,
+    /// The rows that each table kept, and the tables that its operators derive, by name. They are
+    /// here even if the report's outcome is `Failed`, so look at that first.
+    pub tables: BTreeMap<String, MemoryTable>,
+}
+
+impl Default for MemoryGate {
+    fn default() -> Self {
+        Self { project: Project::new("").owner(NOBODY), rows: BTreeMap::new() }
+    }
+}
+
+impl MemoryGate {
+    /// A gate with no tables yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a table, and reads its rows to their end.
+    #[must_use]
+    pub fn table(mut self, table: Table, rows: impl RecordBatchReader) -> Self {
+        let (name, schema) = (table.name.clone(), rows.schema());
+        let broke_off =
+            |error| Error::input(format!("the rows of `{name}` broke off")).with_cause(error);
+        let batches = rows.map(|batch| batch.map_err(broke_off)).collect::<Result<_>>();
+        let rows =
+            check_declaration(&table).and(batches).map(|batches| MemoryTable { schema, batches });
+        self.rows.insert(name.clone(), rows);
+        // To the model it is the output of a function, which is never called.
+        let publisher = Publisher::new(&name, [&name], || Ok(Outputs::new()));
+        self.project = self.project.publisher(publisher).table(table);
+        self
+    }
+
+    /// Adds a table that is one batch.
+    #[must_use]
+    pub fn batch(self, table: Table, batch: RecordBatch) -> Self {
+        let schema = batch.schema();
+        self.table(table, RecordBatchIterator::new([Ok(batch)], schema))
+    }
+
+    /// Sets the zone that decides what "today" and "a day" are. The default is UTC.
+    #[must_use]
+    pub fn time_zone(self, zone: Tz) -> Self {
+        Self { project: self.project.time_zone(zone), ..self }
+    }
+
+    /// Provides your own classifiers.
+    #[must_use]
+    pub fn registry(self, registry: Registry) -> Self {
+        Self { project: self.project.registry(registry), ..self }
+    }
+
+    /// Provides an expectation of your own, which a table names with `custom`.
+    #[must_use]
+    pub fn expectation(self, name: impl Into<String>, expectation: impl CustomExpectation) -> Self {
+        Self { project: self.project.expectation(name, expectation), ..self }
+    }
+
+    /// Judges the tables. Data that fails a check is a report whose outcome is `Failed`, not an error.
+    ///
+    /// Of `options` it takes the date, the threads, the memory limit and `fail_on`. It blocks.
+    pub fn run(&self, options: &Options) -> Result<MemoryRun> {
+        if options.cluster.is_some() {
+            return Err(Error::project(
+                "a `MemoryGate` runs in this process, so it takes no `cluster`",
+            ));
+        }
+        Error::all(self.rows.values().filter_map(|rows| rows.as_ref().err().cloned()))?;
+        on_own_thread(|| self.judge(options))
+    }
+
+    fn judge(&self, options: &Options) -> Result<MemoryRun> {
+        let (project, started) = (&self.project, Instant::now());
+        let clock = RunClock { stamp: project.stamp(options), zone: project.time_zone };
+        let (model, errors) = Model::build(project, project.calendar(&clock.stamp));
+        in_file_order(errors)?;
+        let session = Session::new(&options.resources, clock.stamp.today(), clock.zone);
+        let workers = Workers {
+            session: &session,
+            executor: None,
+            scratch: &Scratch::default(),
+            clock: &clock,
+            on_rows: &|_, _| {},
+        };
+        let (mut findings, mut tables) = (Findings::new(&clock.stamp), BTreeMap::new());
+        for (name, table) in &model.tables {
+            findings.records.insert(name.clone(), Record::declared(table, &[]));
+        }
+        findings.report.expectations =
+            model.expectations.iter().map(|it| it.check.skipped()).collect();
+        let gated = model.steps.iter().try_for_each(|step| {
+            let table = &step.outputs[0];
+            if step.needs().any(|needed| findings.held_back.contains(needed)) {
+                findings.skip(&model, table);
+                return Ok(());
+            }
+            let gated = self.rows[table]
+                .clone()
+                .and_then(|rows| gate(&model, workers, table, rows, &mut findings));
+            tables.extend(gated.map_err(|error| Fault { error, tables: vec![table.clone()] })?);
+            Ok(())
+        });
+        let expectations: Vec<_> = model.expectations.iter().collect();
+        let past = (&History::default(), &BTreeMap::new());
+        let evaluated = gated.and_then(|()| {
+            evaluate_expectations(&model, &expectations, &session, past, &mut findings)
+        });
+        findings.faults.extend(evaluated.err());
+        let catalog = catalog::resolve(&findings.records, &[], &[])?;
+        let mask = Mask { catalog: &catalog, tags: &project.masked_tags };
+        findings.conclude(&mask, expectations.into_iter(), &project.strictness(options))?;
+        findings.report.seconds = started.elapsed().as_secs_f64();
+        Ok(MemoryRun { report: findings.report, tables })
+    }
+}
+
+/// Refuses each setting that needs a store.
+fn check_declaration(table: &Table) -> Result<()> {
+    let settings = [
+        ("another source of rows", !matches!(table.origin, Origin::Elsewhere)),
+        ("`mode`", table.mode.is_some()),
+        ("`deleted`", table.flags.deleted),
+    ];
+    let refused = settings.into_iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| {
+        Error::project(format!("`{}` is gated in memory, so it cannot have {setting}", table.name))
+            .with_help("declare it with `Table::named`, or run it in a `Project`")
+    });
+    Error::all(refused)
+}
+
+/// Gates one table, and makes it and those that are derived from it readable.
+fn gate(
+    model: &Model<'_>,
+    workers: Workers<'_>,
+    table: &str,
+    MemoryTable { schema, batches }: MemoryTable,
+    findings: &mut Findings,
+) -> Result<Vec<(String, MemoryTable)>> {
+    let (stored, resources) = (stored_schema(&schema), workers.resources());
+    let batches =
+        declared_as(table, &stored, batches.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?;
+    let files = memory_table(stored.clone(), batches);
+    let output = StepOutput::new(table, stored, Rows::none());
+    let columns = TableColumns::new(model, table, None, None);
+    let bound = BoundTable::bind(
+        &output,
+        &columns,
+        &Tombstones(Vec::new()),
+        workers.clock,
+        workers.session,
+    )?;
+    let BoundTable { gate, input, .. } = &bound;
+    findings.records.extend(plan::records(model, None, &output, &bound)?);
+
+    let reads =
+        Read::split(&files, &resources.scan().compact().projection(input.read()), usize::MAX)?;
+    let reads = FirstPass { workers, committed: None }.marked(&reads, gate, input)?;
+    let with_marks = input.with_marks(gate.keys().count());
+    let judged = parallel::try_map(reads.len(), resources.thread_count(), |at, abandoned| {
+        let batches = with_marks.apply(reads[at].batches());
+        let judge = |batch| {
+            gate.judge(&gate.supply(resources.keep_going().and(abandoned.check()).and(batch)?)?)
+        };
+        batches.map(judge).collect::<Result<Vec<_>>>()
+    })?;
+    let judged: Vec<_> = judged.into_iter().flatten().collect();
+    let mut tally = Tally::default();
+    judged.iter().for_each(|judged| tally.merge(judged.tally().clone()));
+    let gated = gate.assess(&tally)?;
+
+    let mut tables = Vec::new();
+    for output in gate.outputs().iter().filter(|_| !gate.is_stopped()) {
+        let name = output.table();
+        let batches: Vec<_> = match model.tables[name].role {
+            Role::Own => judged.iter().map(|it| it.kept().clone()).collect(),
+            Role::Summary => vec![gate.summary(name, &gated)?],
+            _ => judged.iter().filter_map(|it| it.routed(name).cloned()).collect(),
+        };
+        let schema = batches.first().map_or_else(|| output.schema(), RecordBatch::schema);
+        let batches: Vec<_> = batches.into_iter().filter(|batch| batch.num_rows() > 0).collect();
+        workers.session.register(
+            name,
+            memory_table(stored_schema(&output.schema()), batches.clone()).into(),
+        )?;
+        tables.push((name.to_owned(), MemoryTable { schema, batches }));
+    }
+    findings.add(model, output, &bound, gated);
+    Ok(tables)
+}
+
+impl MemoryTable {
+    /// How many rows it has.
+    pub fn num_rows(&self) -> usize {
+        self.batches.iter().map(RecordBatch::num_rows).sum()
+    }
+}

@@ -1,0 +1,133 @@
+//! The tables of a run as they would be committed, which later steps and expectations read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::buffer::BooleanBuffer;
+use tablegate_append::{Change, Consumed, Ledger, TableFiles};
+use tablegate_core::{Error, Result};
+use tablegate_gating::Workers;
+use tablegate_sql::Session;
+use tablegate_store::Transaction;
+
+use super::dilution::Provenance;
+use crate::model::Step;
+use crate::plan::{Context, Intake};
+
+pub(super) struct StagedTables<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) workers: Workers<'a>,
+    /// A check writes nothing to it.
+    pub(super) transaction: Arc<Transaction>,
+    /// The appended tables that the run has changed, each with all its rows.
+    pub(super) appended: BTreeMap<String, (TableFiles, Ledger)>,
+    pub(super) provenance: BTreeMap<String, Provenance>,
+}
+
+impl<'a> StagedTables<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        workers: Workers<'a>,
+        transaction: Transaction,
+    ) -> Self {
+        let (appended, provenance) = Default::default();
+        Self { context, workers, transaction: Arc::new(transaction), appended, provenance }
+    }
+
+    /// An appended table as this run has left it so far.
+    pub(super) fn appended(&self, table: &str) -> Result<Option<(TableFiles, Ledger)>> {
+        if let Some(own) = self.appended.get(table) {
+            return Ok(Some(own.clone()));
+        }
+        let Some((content, ledger)) = self.context.committed(table).zip(self.context.ledger(table))
+        else {
+            return Ok(None);
+        };
+        if content.rows() != ledger.segments.rows() {
+            return Err(Error::store(format!(
+                "`{table}` was changed by something that did not keep its positions"
+            ))
+            .with_help("restore an earlier version, or rebuild it with `mode: replace`"));
+        }
+        Ok(Some((content, ledger.clone())))
+    }
+
+    /// For an incremental query, its inputs with the rows that it has consumed left out.
+    pub(super) fn unconsumed(&self, step: &Step<'_>) -> Result<Option<(Session, Change)>> {
+        let context = self.context;
+        let table = step.outputs.first().filter(|table| !context.is_replayed(table));
+        let Some((table, Some(input))) =
+            table.map(|it| (it, &context.model.tables[it].write_mode.incremental))
+        else {
+            return Ok(None);
+        };
+        let (mut content, ledger) = self.appended(input)?.ok_or_else(|| {
+            Error::project(format!("`{input}` was never appended to"))
+                .with_help(format!("run `{input}` first"))
+        })?;
+        let now = Consumed { table: input.clone(), epoch: ledger.epoch, rows: content.rows() };
+        let before = context.ledger(table).and_then(|ledger| ledger.consumed.as_ref());
+        let (change, seen) = Change::of_incremental(before, now);
+        content.retain(
+            &BooleanBuffer::collect_bool(content.rows() as usize, |row| row as u64 >= seen),
+            input,
+            &*self.workers.scratch.transaction()?,
+            context.resources(),
+        )?;
+
+        let session = self.workers.session.only(&step.inputs)?;
+        session.register(input, content.relation())?;
+        Ok(Some((session, change)))
+    }
+
+    /// Records the source's folder for each taken file that has come to lie in it.
+    pub(super) fn relocate(&mut self, table: &str, intake: Option<&Intake>) -> Result<()> {
+        let intake = intake.filter(|intake| !intake.relocated.is_empty());
+        let (Some(intake), Some((content, mut ledger))) = (intake, self.appended(table)?) else {
+            return Ok(());
+        };
+        for key in &intake.relocated {
+            if let Some(file) = ledger.files.get_mut(key) {
+                file.folder = Some(intake.folder.clone());
+            }
+        }
+        self.appended.insert(table.to_owned(), (content, ledger));
+        Ok(())
+    }
+
+    /// Lets the run read a table that it leaves as it is.
+    pub(super) fn register_unchanged(&self, name: &str, committed: &TableFiles) -> Result<()> {
+        self.transaction.mark_read(name);
+        self.workers.session.register(name, committed.relation())
+    }
+
+    pub(super) fn new_ledger(&self) -> Ledger {
+        Ledger { epoch: self.context.clock.stamp.id().to_owned(), ..Ledger::default() }
+    }
+
+    /// Keeps the rows whose bit is set. If any goes, positions in the table mean nothing any more.
+    pub(super) fn drop_rows(
+        &self,
+        table: &str,
+        content: &mut TableFiles,
+        ledger: &mut Ledger,
+        stays: &BooleanBuffer,
+        transaction: &Transaction,
+    ) -> Result<()> {
+        if stays.count_set_bits() < stays.len() {
+            content.retain(stays, table, transaction, self.context.resources())?;
+            (ledger.segments, ledger.epoch) =
+                (ledger.segments.filter(stays), self.new_ledger().epoch);
+        }
+        Ok(())
+    }
+
+    pub(super) fn put(&mut self, table: &str, content: TableFiles, ledger: Ledger) -> Result<()> {
+        if self.context.kind.commits() {
+            content.stage(table, &self.transaction)?;
+        }
+        self.workers.session.register(table, content.relation())?;
+        self.appended.insert(table.to_owned(), (content, ledger));
+        Ok(())
+    }
+}

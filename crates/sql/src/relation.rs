@@ -1,0 +1,63 @@
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::prelude::DataFrame;
+use tablegate_connectors::{FileTable, ScanOptions};
+use tablegate_core::{Error, Result};
+use tablegate_store::stored_schema;
+
+use super::Batches;
+use crate::planning_error;
+
+/// Files as a table shows them: without its deleted columns, and with its descriptions.
+#[derive(Debug, Clone)]
+pub struct Relation {
+    pub files: FileTable,
+    /// The position in the files of each column of the schema.
+    pub columns: Vec<usize>,
+    pub schema: SchemaRef,
+}
+
+impl From<FileTable> for Relation {
+    fn from(files: FileTable) -> Self {
+        let schema = files.schema();
+        Self { columns: (0..schema.fields().len()).collect(), schema, files }
+    }
+}
+
+impl Relation {
+    pub fn empty(schema: SchemaRef) -> Self {
+        FileTable::parquet(Vec::new(), schema).into()
+    }
+
+    /// All its rows, in order.
+    pub fn batches(&self) -> Result<Batches> {
+        let scan = self.files.scan(ScanOptions::new(1).projection(self.columns.clone()))?;
+        let schema = self.schema.clone();
+        let batches = (0..scan.partitions()).flat_map(move |partition| scan.read(partition));
+        Ok(Box::new(batches.map(move |batch| relabel(batch?, &schema))))
+    }
+}
+
+pub fn relabel(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let (_, columns, rows) = batch.into_parts();
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+        .map_err(|error| Error::input(format!("the rows do not have the table's types: {error}")))
+}
+
+/// The key of a field's metadata that holds its description.
+pub const DESCRIPTION: &str = "description";
+
+/// The schema that a frame's rows will be stored with. Its types are final only after analysis.
+pub fn schema_of(frame: &DataFrame) -> Result<SchemaRef> {
+    let (state, plan) = frame.clone().into_parts();
+    let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {});
+    let schema = stored_schema(plan.map_err(planning_error)?.schema().as_arrow());
+    // A description is of one table's column, and DataFusion carries it into every query.
+    let fields = schema.fields().iter().map(|field| {
+        let mut field = field.as_ref().clone();
+        field.metadata_mut().remove(DESCRIPTION);
+        field
+    });
+    Ok(Schema::new(fields.collect::<Vec<_>>()).into())
+}
