@@ -100,7 +100,7 @@ fn committed_types_hold_a_new_column_is_null_in_older_rows_and_a_lost_one_fails(
     sandbox.write("in/2.csv", "note,QTY,code\nx,2,8\n").run("run", 0);
     assert_eq!(sandbox.rows("SELECT * FROM t"), "007,1, 8,2,x");
 
-    sandbox.write("in/3.csv", "code,qty,note\n9,2.5,y\n").run("run", 3).says(&["3.csv:2", "qty"]);
+    sandbox.write("in/3.csv", "code,qty,note\n9,many,y\n").run("run", 3).says(&["3.csv:2", "qty"]);
     sandbox.write("in/3.csv", "qty,note\n3,y\n").run("run", 3).says(&[
         "3.csv",
         "`code`",

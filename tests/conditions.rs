@@ -147,6 +147,6 @@ tables:
     operators: [filter: {criteria: any_failed}]",
     );
     sandbox.write("t.csv", "qty,cents\n2,300\n4294967296,4294967296\n");
-    sandbox.run("run", 0).says(&["could not evaluate 1 row for `ok`"]);
+    sandbox.run("run", 0).says(&["2 in   1 kept", "1 null"]);
     assert_eq!(sandbox.rows("SELECT qty FROM t"), "2");
 }

@@ -115,8 +115,8 @@ fn a_report_that_cannot_be_made_leaves_the_old_one_and_nothing_else() {
     sandbox.run("run", 0);
     let (old, files) = (page(&sandbox, ""), sandbox.files("out"));
     sandbox.run("report --output out", 3).says(&["cannot write out: it is not a regular file"]);
-    sandbox.write(".tablegate/runs/9.json", "{");
-    sandbox.run("report --output out/report.html", 3).says(&["9.json is damaged"]);
+    sandbox.write(".tablegate/log/00000000000000000001.json", "{");
+    sandbox.run("report --output out/report.html", 3).says(&["1.json is damaged"]);
     assert_eq!((sandbox.read("out/report.html"), sandbox.files("out")), (old, files));
     let permissions = |name| fs::metadata(sandbox.path(name)).unwrap().permissions();
     assert_eq!(permissions("out/report.html"), permissions("users.csv"));

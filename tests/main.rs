@@ -13,6 +13,7 @@ mod editor;
 mod exports;
 mod files;
 mod folders;
+mod growth;
 mod html;
 mod import;
 mod in_memory;

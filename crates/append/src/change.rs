@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use datafusion::arrow::buffer::BooleanBuffer;
 
 use super::{Consumed, Ledger, Segments, TakenFile};
+use crate::StaleGroups;
 
 /// What a table holds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -20,6 +21,13 @@ pub enum Role {
     BadFiles,
 }
 
+impl Role {
+    /// Whether its rows have the columns of the gated table.
+    pub fn has_rows(self) -> bool {
+        matches!(self, Self::Own | Self::Quarantine | Self::Copy)
+    }
+}
+
 /// What a step does to an appended table besides adding rows.
 #[derive(Clone, Default)]
 pub struct Change {
@@ -31,6 +39,8 @@ pub struct Change {
     pub replaced: BTreeSet<String>,
     pub taken: BTreeMap<String, TakenFile>,
     pub consumed: Option<Consumed>,
+    /// The groups of an incremental aggregate whose committed rows go.
+    pub stale: Option<StaleGroups>,
     pub position: Option<String>,
     /// By table, where its new rows came from, if that is known.
     pub segments: BTreeMap<String, Segments>,
@@ -53,8 +63,7 @@ impl Change {
     /// The change of an incremental query that has read its input as far as `before`, and will now
     /// read it as far as `now`. With it comes the number of the input's rows to leave out.
     pub fn of_incremental(before: Option<&Consumed>, now: Consumed) -> (Self, u64) {
-        let before = before
-            .filter(|it| (&it.table, &it.epoch) == (&now.table, &now.epoch) && it.rows <= now.rows);
+        let before = before.filter(|it| it.is_continued_by(&now));
         let (idle, afresh) = (before == Some(&now), before.is_none());
         let seen = before.map_or(0, |it| it.rows);
         (Self { idle, afresh, consumed: Some(now), ..Self::default() }, seen)
@@ -97,7 +106,13 @@ mod tests {
     use super::*;
 
     fn file(fingerprint: &str) -> TakenFile {
-        TakenFile { fingerprint: fingerprint.into(), folder: None, name: None, rows: None }
+        TakenFile {
+            fingerprint: fingerprint.into(),
+            folder: None,
+            name: None,
+            rows: None,
+            stamp: None,
+        }
     }
 
     #[test]
@@ -134,7 +149,12 @@ mod tests {
 
     #[test]
     fn an_incremental_query_goes_on_only_within_one_epoch_of_its_input() {
-        let at = |epoch: &str, rows| Consumed { table: "t".into(), epoch: epoch.into(), rows };
+        let at = |epoch: &str, rows| Consumed {
+            table: "t".into(),
+            epoch: epoch.into(),
+            rows,
+            definition: None,
+        };
         let from = |before: Option<Consumed>| {
             let (change, seen) = Change::of_incremental(before.as_ref(), at("e", 5));
             (change.idle, change.afresh, seen)

@@ -121,7 +121,7 @@ mod tests {
     fn taken(files: &[(&str, Option<&str>, &str)]) -> BTreeMap<String, TakenFile> {
         let entry = |&(key, folder, content): &(&str, Option<&str>, &str)| {
             let (folder, fingerprint) = (folder.map(str::to_owned), content.to_owned());
-            (key.to_owned(), TakenFile { fingerprint, folder, name: None, rows: None })
+            (key.to_owned(), TakenFile { fingerprint, folder, name: None, rows: None, stamp: None })
         };
         files.iter().map(entry).collect()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tablegate_core::Result;
 use tablegate_store::{Snapshot, Transaction};
 
-use crate::metadata::{all_stored, store, stored};
+use crate::metadata::{store, stored};
 
 const PREFIX: &str = "append/";
 
@@ -46,6 +46,9 @@ pub struct TakenFile {
     /// How many of its rows are taken, if a stream's batch ended inside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rows: Option<u64>,
+    /// While the file has this size, these times and this inode, it is not read again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
 }
 
 /// How far an incremental query has read its input.
@@ -54,12 +57,26 @@ pub struct Consumed {
     pub table: String,
     pub epoch: String,
     pub rows: u64,
+    /// For an aggregate, a hash of all else that its groups depend on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
+}
+
+impl Consumed {
+    /// Whether the input has only grown at its end from here to `later`.
+    pub fn is_continued_by(&self, later: &Self) -> bool {
+        (&self.table, &self.epoch, &self.definition)
+            == (&later.table, &later.epoch, &later.definition)
+            && self.rows <= later.rows
+    }
 }
 
 impl Ledger {
     pub fn all_stored(snapshot: &Snapshot) -> Result<BTreeMap<String, Self>> {
-        let ledgers = all_stored(snapshot, PREFIX)?.into_iter();
-        Ok(ledgers.filter(|(table, _)| snapshot.table(table).is_some()).collect())
+        let ledger = |(table, _): (&str, _)| {
+            Some(Self::stored(snapshot, table).transpose()?.map(|it| (table.to_owned(), it)))
+        };
+        snapshot.tables().filter_map(ledger).collect()
     }
 
     pub fn stored(snapshot: &Snapshot, table: &str) -> Result<Option<Self>> {

@@ -5,15 +5,18 @@
 #![allow(missing_docs, reason = "only the engine uses it")]
 
 mod change;
+mod groups;
 mod inventory;
 mod keys;
 mod ledger;
 pub mod metadata;
 mod table_files;
+pub mod widening;
 
 pub use change::{Action, Change, Role};
+pub use groups::StaleGroups;
 pub use inventory::{Inventory, source_folder};
-pub use keys::RowKeys;
+pub use keys::{RowKeys, digest};
 pub use ledger::{Consumed, Ledger, Segments, TakenFile};
 pub use table_files::TableFiles;
 

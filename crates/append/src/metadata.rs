@@ -7,8 +7,15 @@ use tablegate_store::{Snapshot, Transaction};
 
 /// The entry of a commit's metadata under `key`.
 pub fn stored<T: DeserializeOwned>(snapshot: &Snapshot, key: &str) -> Result<Option<T>> {
-    let entry = snapshot.metadata().get(key).map(T::deserialize).transpose();
-    entry.map_err(|cause| {
+    snapshot.metadata().get(key).map(|value| parsed(snapshot, key, value)).transpose()
+}
+
+fn parsed<T: DeserializeOwned>(
+    snapshot: &Snapshot,
+    key: &str,
+    value: &serde_json::Value,
+) -> Result<T> {
+    T::deserialize(value).map_err(|cause| {
         Error::store(format!(
             "the entry `{key}` of version {} is damaged: {cause}",
             snapshot.version()
@@ -21,11 +28,10 @@ pub fn all_stored<T: DeserializeOwned>(
     snapshot: &Snapshot,
     prefix: &str,
 ) -> Result<Vec<(String, T)>> {
-    let keys = snapshot.metadata().keys().filter_map(|key| Some((key, key.strip_prefix(prefix)?)));
-    let entry = |(key, name): (&String, &str)| {
-        Some(stored(snapshot, key).transpose()?.map(|it| (name.to_owned(), it)))
+    let entry = |(key, value): (String, _)| {
+        Ok((key[prefix.len()..].to_owned(), parsed(snapshot, &key, &value)?))
     };
-    keys.filter_map(entry).collect()
+    snapshot.metadata_starting(prefix).into_iter().map(entry).collect()
 }
 
 /// Sets an entry, and returns whether that changes it.

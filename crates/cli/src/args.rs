@@ -148,6 +148,9 @@ pub(crate) enum Command {
         /// Keep each version that was the newest within this time, such as 30d or 12h [default: 7d]
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
         retain: Option<std::time::Duration>,
+        /// Keep only so many run records, or those of this time, such as 1000 or 90d [default: all]
+        #[arg(long, value_name = "COUNT|DURATION", value_parser = run_retention)]
+        retain_runs: Option<RunRetention>,
         /// Show what would be done, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -179,6 +182,24 @@ pub(crate) struct Judged {
     pub(crate) targets: Targets,
     #[command(flatten)]
     pub(crate) exports: crate::exports::Exports,
+    /// Build this appended table again from all the input of its query
+    #[arg(long, value_name = "TABLE")]
+    full_refresh: Vec<String>,
+    /// Read every file that has been taken, to see whether it has changed
+    #[arg(long)]
+    rehash: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum RunRetention {
+    Last(usize),
+    Within(std::time::Duration),
+}
+
+fn run_retention(text: &str) -> Result<RunRetention, humantime::DurationError> {
+    text.parse()
+        .map(RunRetention::Last)
+        .or_else(|_| humantime::parse_duration(text).map(RunRetention::Within))
 }
 
 #[derive(clap::Args)]
@@ -267,7 +288,9 @@ pub(crate) fn asks_for_json_report() -> bool {
 
 impl Judged {
     pub(crate) fn options(&self, args: &Args) -> Options {
-        args.options_for(&self.targets)
+        let options =
+            self.full_refresh.iter().fold(args.options_for(&self.targets), Options::full_refresh);
+        if self.rehash { options.rehash() } else { options }
     }
 }
 

@@ -16,7 +16,9 @@ pub(crate) struct HtmlArgs {
 }
 
 pub(crate) fn report(args: &Args, given: &HtmlArgs, out: &mut Output) -> Result<()> {
-    let page = args.project_of_store()?.html_report(&args.options())?;
+    let project = args.project_of_store()?;
+    args.reader(&project, None)?.damaged_runs()?.iter().for_each(crate::diagnostics::warning);
+    let page = project.html_report(&args.options())?;
     let output = given.output.to_string_lossy();
     page.save(&given.output)
         .map_err(|cause| Error::compute(format!("cannot write {output}: {cause}")))?;

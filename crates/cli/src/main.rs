@@ -93,7 +93,9 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<ExitStatus> {
         Command::Completions { shell } => editor::completions(*shell, out),
         Command::Log => store::log(args, out),
         Command::Files { table, at } => store::files(args, table, *at, out),
-        Command::Vacuum { retain, dry_run } => store::vacuum(args, *retain, *dry_run, out),
+        Command::Vacuum { retain, retain_runs, dry_run } => {
+            store::vacuum(args, *retain, *retain_runs, *dry_run, out)
+        }
         Command::Verify => store::verify(args, out),
         Command::Restore { version } => store::restore(args, *version, out),
         Command::Undelete { name } => store::undelete(args, name, out),

@@ -7,13 +7,16 @@ use serde_json::json;
 use tablegate::store::{Fault, Operation, Vacuum};
 use tablegate::{Error, LogEntry, Outcome, Result};
 
-use crate::args::{Args, Format};
+use crate::args::{Args, Format, RunRetention};
 use crate::output::{Output, STRONG, aligned, counted, printable};
 
 const MOST_TABLES: usize = 4;
 
 pub(crate) fn log(args: &Args, out: &mut Output) -> Result<()> {
-    let mut entries = args.reader(&args.project_of_store()?, None)?.log()?;
+    let project = args.project_of_store()?;
+    let reader = args.reader(&project, None)?;
+    reader.damaged_runs()?.iter().for_each(crate::diagnostics::warning);
+    let mut entries = reader.log()?;
     entries.reverse();
     if args.format == Format::Json {
         out.json(&entries);
@@ -97,10 +100,16 @@ pub(crate) fn restore(args: &Args, old: u64, out: &mut Output) -> Result<()> {
 pub(crate) fn vacuum(
     args: &Args,
     retain: Option<Duration>,
+    retain_runs: Option<RunRetention>,
     dry_run: bool,
     out: &mut Output,
 ) -> Result<()> {
     let settings = retain.into_iter().fold(Vacuum::default(), Vacuum::retain);
+    let settings = match retain_runs {
+        Some(RunRetention::Last(count)) => settings.retain_last_runs(count),
+        Some(RunRetention::Within(period)) => settings.retain_runs(period),
+        None => settings,
+    };
     let settings = if dry_run { settings.dry_run() } else { settings };
     let done = args.project_of_store()?.vacuum(settings, &args.options())?;
     if args.format == Format::Json {

@@ -73,6 +73,16 @@ impl SourceFile {
         stamp.map_err(|error| unreadable(self.path.display(), &error))
     }
 
+    /// Text that changes whenever the file does: its size, its times and its inode, or its mark on
+    /// S3. A file can change unseen within one tick of its disk's clock, so this waits for a short
+    /// tick to pass, and is `None` during a long one.
+    pub fn identity(&self) -> Option<String> {
+        match &self.object {
+            Some(object) => Some(format!("{} {}", object.bytes, object.e_tag.as_ref()?)),
+            None => local_identity(&self.path.metadata().ok()?),
+        }
+    }
+
     /// The XXH3-128 hash of its bytes, in hexadecimal.
     pub fn fingerprint(&self) -> Result<String> {
         let hash = || -> io::Result<_> {
@@ -173,6 +183,36 @@ impl fmt::Display for InputFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown)
     }
+}
+
+#[cfg(unix)]
+fn local_identity(file: &Metadata) -> Option<String> {
+    use std::os::unix::fs::MetadataExt;
+    use std::time::Duration;
+
+    const SHORT_TICK: Duration = Duration::from_millis(20);
+    const LONG_TICK: Duration = Duration::from_secs(2);
+
+    let changed = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    let age = (SystemTime::UNIX_EPOCH + changed).elapsed().ok()?;
+    if changed.subsec_nanos() == 0 && age < LONG_TICK {
+        return None;
+    }
+    std::thread::sleep(SHORT_TICK.saturating_sub(age));
+    let modified = file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    Some(format!(
+        "{:x} {:x} {:x} {:x}",
+        file.len(),
+        modified.as_nanos(),
+        changed.as_nanos(),
+        file.ino()
+    ))
+}
+
+/// Elsewhere a file has no time of change that its writer cannot set back.
+#[cfg(not(unix))]
+fn local_identity(_: &Metadata) -> Option<String> {
+    None
 }
 
 fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {

@@ -26,8 +26,8 @@ pub use plan::{
 };
 pub use project::{
     Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Module,
-    OnSchemaChange, Outputs, Polled, Project, Publisher, Sink, Source, StreamPublisher, Subscriber,
-    Table, Transformer,
+    OnRejected, OnSchemaChange, Outputs, Polled, Project, Publisher, Sink, Source, StreamPublisher,
+    Subscriber, Table, Transformer,
 };
 pub use read::{LogEntry, QueryRows, Reader};
 pub use run::RunError;

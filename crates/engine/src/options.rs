@@ -23,6 +23,8 @@ pub struct Options {
     pub(crate) strictness: Strictness,
     pub(crate) until_idle: bool,
     pub(crate) resend: Vec<String>,
+    pub(crate) full_refresh: Vec<String>,
+    pub(crate) rehash: bool,
     pub(crate) resources: Resources,
     pub(crate) cluster: Option<Arc<dyn Executor>>,
     observer: Option<Arc<Observer>>,
@@ -150,6 +152,21 @@ impl Options {
     #[must_use]
     pub fn resend(mut self, subscriber: impl Into<String>) -> Self {
         self.resend.push(subscriber.into());
+        self
+    }
+
+    /// Builds an appended table that a query makes again from all its input, under today's rules.
+    #[must_use]
+    pub fn full_refresh(mut self, table: impl Into<String>) -> Self {
+        self.full_refresh.push(table.into());
+        self
+    }
+
+    /// Reads each file that has been taken, to see whether it has changed. Otherwise a file is read
+    /// only if its size, its times or its inode have changed.
+    #[must_use]
+    pub fn rehash(mut self) -> Self {
+        self.rehash = true;
         self
     }
 

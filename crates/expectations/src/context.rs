@@ -6,6 +6,8 @@ use chrono::{DateTime, NaiveDate, Utc};
 use chrono_tz::Tz;
 use datafusion::arrow::datatypes::SchemaRef;
 
+use crate::{Check, Expectation};
+
 /// One "now" and one "today" for a whole run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Calendar {
@@ -69,5 +71,16 @@ impl History {
     pub fn schema(mut self, table: impl Into<String>, schema: SchemaRef) -> Self {
         self.schemas.insert(table.into(), schema);
         self
+    }
+}
+
+/// The day of the earliest run that a check needs, unless that may be older than all of `history`.
+pub fn earliest_day(check: &Check, history: &History, calendar: &Calendar) -> Option<NaiveDate> {
+    match &check.expectation {
+        Expectation::RowCountAnomaly(rule) => {
+            rule.earliest_day(check.registered_name(&check.table), history, calendar)
+        }
+        Expectation::Schema(_) => Some(NaiveDate::MAX),
+        _ => None,
     }
 }

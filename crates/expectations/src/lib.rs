@@ -76,6 +76,7 @@ pub use suite::{Evaluated, Suite};
 /// What Tablegate's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::context::earliest_day;
     pub use crate::limits::check_query_size;
     pub use crate::pool::without_queues;
     pub use crate::rules::keys::comparable_keys;

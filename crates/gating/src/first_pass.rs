@@ -8,6 +8,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::prelude::DataFrame;
 use tablegate_append::TableFiles;
 use tablegate_classifiers::ColumnPath;
+use tablegate_connectors::internal::memory_table;
 use tablegate_core::{Code, Result};
 use tablegate_expectations::internal::comparable_keys;
 use tablegate_expectations::register_functions;
@@ -64,7 +65,9 @@ impl FirstPass<'_> {
                 Some(narrowed(target, self.workers.session.relation(target)?, columns)?)
             }
             None => {
-                self.committed.map(|it| narrowed(table, it.relation(), &own_names)).transpose()?
+                let committed =
+                    self.committed.map(|it| self.repeated(it, key, &ours)).transpose()?;
+                committed.map(|it| narrowed(table, it, &own_names)).transpose()?
             }
         };
 
@@ -122,6 +125,20 @@ impl FirstPass<'_> {
             written => written,
         };
         Marks::share(&written?.files, reads.len())
+    }
+
+    /// The committed rows whose key a new row repeats. It is all of them if the new keys are many, or
+    /// if the key is inside a column or a cluster is to do the work.
+    fn repeated(&self, committed: &TableFiles, key: &KeyRule, ours: &Numbered) -> Result<Relation> {
+        let Some(keys) = key.row_keys().filter(|_| self.workers.executor.is_none()) else {
+            return Ok(committed.relation());
+        };
+        let reads =
+            ours.reads.clone().into_iter().flat_map(|read| Read { number: None, ..read }.batches());
+        Ok(match keys.shared(committed, Box::new(reads), self.workers.resources())? {
+            Some(rows) => memory_table(keys.schema, rows).into(),
+            None => committed.relation(),
+        })
     }
 
     /// The key's columns, each once, and then each row's position.
@@ -196,6 +213,6 @@ fn narrowed(name: &str, table: Relation, parts: &[String]) -> Result<(Relation, 
     let fields = parts.iter().map(|part| (part.column_index(), Arc::clone(part.column())));
     let (columns, fields): (Vec<_>, Vec<_>) =
         BTreeMap::from_iter(fields).into_iter().map(|(at, it)| (table.columns[at], it)).unzip();
-    let relation = Relation { files: table.files, columns, schema: Schema::new(fields).into() };
+    let relation = Relation { columns, schema: Schema::new(fields).into(), ..table };
     Ok((relation, parts))
 }

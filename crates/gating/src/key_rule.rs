@@ -8,6 +8,7 @@ use chrono_tz::Tz;
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt8Array};
 use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
+use tablegate_append::RowKeys;
 use tablegate_classifiers::{Binding, Classifier, ColumnPath, PathValues};
 use tablegate_core::verdict::{FAIL, NULL, PASS};
 use tablegate_core::{Code, Error, Result};
@@ -93,6 +94,13 @@ impl KeyRule {
     /// The position and the field of each column that holds a part.
     pub fn columns(&self) -> impl Iterator<Item = (usize, FieldRef)> {
         self.parts.iter().map(|part| (part.column_index(), Arc::clone(part.column())))
+    }
+
+    /// Its columns in the table's order, as a key, if each part is a whole column.
+    pub fn row_keys(&self) -> Option<RowKeys> {
+        let fields = BTreeMap::from_iter(self.columns()).into_values();
+        let schema = Schema::new(Vec::from_iter(fields));
+        RowKeys::new(schema.into()).ok().filter(|_| self.parts.iter().all(ColumnPath::is_whole))
     }
 
     /// The first row of a key is marked, and so is a row with a key that the target lacks.

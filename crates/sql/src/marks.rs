@@ -23,6 +23,8 @@ pub struct Marks {
     read: usize,
     /// They may hold words of its neighbours too.
     partitions: Vec<ScanPartition>,
+    /// Its own words, in place of partitions, if all the marks are in memory.
+    held: Vec<(i64, i64)>,
 }
 
 impl Marks {
@@ -35,6 +37,16 @@ impl Marks {
 
     /// The marks of each of so many reads, from the result of that query.
     pub fn share(files: &FileTable, reads: usize) -> Result<Vec<Self>> {
+        if !files.is_portable() {
+            let all: Vec<_> = words(files.split(&ScanOptions::new(1))?).collect::<Result<_>>()?;
+            let before = |read| all.partition_point(|(word, _)| *word < first_position(read) / 64);
+            let of_read = |read| Self {
+                read,
+                partitions: Vec::new(),
+                held: all[before(read)..before(read + 1)].to_vec(),
+            };
+            return Ok((0..reads).map(of_read).collect());
+        }
         let mut partitions = Vec::new();
         for partition in files.split(&ScanOptions::new(1)).map_err(unreadable)? {
             let first = words(vec![partition.clone()]).next().transpose()?;
@@ -47,14 +59,19 @@ impl Marks {
             |read| partitions.partition_point(|(word, _)| *word < first_position(read) / 64);
         let of_read = |read| {
             let own = &partitions[before(read).saturating_sub(1)..before(read + 1)];
-            Self { read, partitions: own.iter().map(|(_, partition)| partition.clone()).collect() }
+            Self {
+                read,
+                partitions: own.iter().map(|(_, partition)| partition.clone()).collect(),
+                held: Vec::new(),
+            }
         };
         Ok((0..reads).map(of_read).collect())
     }
 
     /// Adds a last column to the read's rows: whether each is marked.
     pub fn beside(&self, batches: Batches) -> Batches {
-        let mut words = words(self.partitions.clone()).peekable();
+        let held = self.held.clone().into_iter().map(Ok);
+        let mut words = held.chain(words(self.partitions.clone())).peekable();
         let mut position = first_position(self.read);
         Box::new(batches.map(move |batch| {
             let batch = batch?;

@@ -91,15 +91,15 @@ impl<F: FnMut(Role<'_>, &mut Ident)> Names<F> {
         self.0(Role::Column { qualifier: None }, name);
     }
 
-    fn wildcard(&mut self, resources: &mut ast::WildcardAdditionalOptions) {
-        let excluded = resources.opt_exclude.iter_mut().flat_map(|exclude| match exclude {
+    fn wildcard(&mut self, options: &mut ast::WildcardAdditionalOptions) {
+        let excluded = options.opt_exclude.iter_mut().flat_map(|exclude| match exclude {
             ExcludeSelectItem::Single(name) => std::slice::from_mut(name),
             ExcludeSelectItem::Multiple(names) => names,
         });
-        let excepted = resources.opt_except.iter_mut().flat_map(|except| {
+        let excepted = options.opt_except.iter_mut().flat_map(|except| {
             std::iter::once(&mut except.first_element).chain(&mut except.additional_elements)
         });
-        let replaced = resources.opt_replace.iter_mut().flat_map(|replace| &mut replace.items);
+        let replaced = options.opt_replace.iter_mut().flat_map(|replace| &mut replace.items);
         let names = excluded.flat_map(parts).chain(excepted);
         names.chain(replaced.map(|item| &mut item.column_name)).for_each(|name| self.column(name));
     }
@@ -127,10 +127,9 @@ impl<F: FnMut(Role<'_>, &mut Ident)> VisitorMut for Names<F> {
             {
                 parts(name).for_each(|part| self.0(Role::Qualifier, part));
             }
-            if let SelectItem::Wildcard(resources) | SelectItem::QualifiedWildcard(_, resources) =
-                item
+            if let SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) = item
             {
-                self.wildcard(resources);
+                self.wildcard(options);
             }
         }
         for join in select.from.iter_mut().flat_map(|from| &mut from.joins) {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
@@ -18,6 +19,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
+use tablegate_connectors::internal::memory_table;
 use tablegate_connectors::{Scan, ScanOptions};
 
 use super::Relation;
@@ -64,7 +66,9 @@ impl Provider {
             let options = self.resources.scan().partitions(self.resources.thread_count());
             let compact = options.clone().compact().projection(self.table.columns.clone());
             // Files that cannot be opened are an error of the scan.
-            let read = self.compact.then(|| self.table.files.scan(compact.clone()).ok()).flatten();
+            let read = (self.compact && self.table.rows.is_none())
+                .then(|| self.table.files.scan(compact.clone()).ok())
+                .flatten();
             let is_packed =
                 |field: &FieldRef| matches!(field.data_type(), DataType::Dictionary(..));
             let read =
@@ -98,8 +102,11 @@ impl TableProvider for Provider {
     }
 
     fn statistics(&self) -> Option<Statistics> {
-        let known = self.table.files.statistics()?;
         let exact = |count: u64| usize::try_from(count).map_or(Precision::Absent, Precision::Exact);
+        if let Some(rows) = self.table.rows {
+            return Some(Statistics::new_unknown(&self.schema()).with_num_rows(exact(rows)));
+        }
+        let known = self.table.files.statistics()?;
         let mut statistics =
             Statistics::new_unknown(&self.schema()).with_num_rows(exact(known.rows));
         let fields = self.layout().0.fields().iter().zip(&self.table.columns);
@@ -136,7 +143,16 @@ impl TableProvider for Provider {
             let reads = Read::split(files, &options, cluster.most_tasks()).map_err(external)?;
             return cluster.executor.scan(&reads, schema, statistics).map_err(external);
         }
-        let scan = files.scan(options).map_err(external)?;
+        let scan = match self.table.rows.filter(|_| columns.is_empty()) {
+            // A count needs no file.
+            Some(rows) => {
+                let count = RecordBatchOptions::new().with_row_count(Some(rows as usize));
+                let batch = RecordBatch::try_new_with_options(schema.clone(), Vec::new(), &count)?;
+                memory_table(schema.clone(), vec![batch]).scan(options)
+            }
+            None => files.scan(options),
+        };
+        let scan = scan.map_err(external)?;
         Ok(DataSourceExec::from_data_source(Source { scan, schema, statistics: statistics.into() }))
     }
 }

@@ -15,12 +15,14 @@ pub struct Relation {
     /// The position in the files of each column of the schema.
     pub columns: Vec<usize>,
     pub schema: SchemaRef,
+    /// Its row count, if it has too many files to read their footers for that.
+    pub rows: Option<u64>,
 }
 
 impl From<FileTable> for Relation {
     fn from(files: FileTable) -> Self {
         let schema = files.schema();
-        Self { columns: (0..schema.fields().len()).collect(), schema, files }
+        Self { columns: (0..schema.fields().len()).collect(), schema, files, rows: None }
     }
 }
 

@@ -1,13 +1,15 @@
 //! From a transaction's changes to the next record of the log.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::ErrorKind as Io;
-use std::sync::Arc;
 
 use chrono::TimeDelta;
+use serde_json::Value;
 use tablegate_core::{Error, ErrorKind, Result};
 
-use crate::record::{FORMAT_VERSION, Record};
+use crate::edit::{TableEdit, ValueEdit};
+use crate::record::{Edits, FORMAT_VERSION, Record};
 use crate::staging::Changes;
 use crate::store::{DATA, LOG, cannot};
 use crate::{DataFile, Operation, Snapshot, TableVersion, Transaction};
@@ -40,16 +42,17 @@ impl Transaction {
         self.prepare(&mut changes)?;
         loop {
             let newest = store.latest()?;
-            self.check_lease(&newest.0, &changes)?;
-            self.check_conflicts(&newest.0, &changes)?;
-            let record = self.record_on(&newest.0, &changes);
+            self.check_lease(&newest.0.record, &changes)?;
+            self.check_conflicts(&newest, &changes)?;
+            let (snapshot, bytes) = self.next_version(&newest, &changes)?;
+            let record = &snapshot.0.record;
             store.settle(newest.version())?;
-            let durable = match self.offer(&record)? {
+            let durable = match self.offer(record, &bytes)? {
                 Offer::Beaten => continue,
                 Offer::Taken => store.sync_folder(&store.root().join(LOG)),
                 Offer::InDoubt(error) => Err(error),
             };
-            for file in record.files() {
+            for (_, file) in snapshot.files_besides(&newest) {
                 changes.files.remove(file.path());
             }
             if let Err(error) = durable {
@@ -62,7 +65,8 @@ impl Transaction {
                     ));
             }
             store.hint(record.uuid, record.version);
-            return Ok(Snapshot(Arc::new(record)));
+            store.remember(&snapshot);
+            return Ok(snapshot);
         }
     }
 
@@ -72,7 +76,7 @@ impl Transaction {
         self.staging().0.lease(changes)?;
         self.claim(changes)?;
         // No other file is safe from a vacuum.
-        let kept = changes.restores.iter().chain([self.base()]).flat_map(|it| it.0.files());
+        let kept = changes.restores.iter().chain([self.base()]).flat_map(|it| it.files());
         let kept: HashSet<_> = kept.map(DataFile::path).collect();
         let mut staged = changes.tables.values().flatten().flat_map(TableVersion::files);
         if let Some(DataFile { path, .. }) = staged
@@ -93,18 +97,12 @@ impl Transaction {
         Ok(())
     }
 
-    fn offer(&self, record: &Record) -> Result<Offer> {
+    fn offer(&self, record: &Record, bytes: &[u8]) -> Result<Offer> {
         let store = self.store();
         let path = store.record_path(record.version);
-        let bytes = record.to_bytes().map_err(|cause| cannot("write", &path)(cause.into()))?;
-        // Every later command starts from this record, so one that cannot be read would end the store.
-        Record::parse(&bytes, record.version, &path).map_err(|cause| {
-            Error::store("the commit record could not be read back, so nothing was committed")
-                .with_detail(cause.detail().unwrap_or(cause.message()))
-        })?;
         let mut attempt = 1;
         loop {
-            let Err(cause) = store.publish(record.uuid, &path, &bytes) else {
+            let Err(cause) = store.publish(record.uuid, &path, bytes) else {
                 return Ok(Offer::Taken);
             };
             let refused = !store.storage.is_remote() || cause.kind() == Io::PermissionDenied;
@@ -138,16 +136,19 @@ impl Transaction {
         Err(conflict(&why))
     }
 
-    fn check_conflicts(&self, newest: &Record, changes: &Changes) -> Result<()> {
-        let base = &*self.base().0;
-        if newest.version < base.version {
-            let message = format!("version {} has vanished from the store", base.version);
+    fn check_conflicts(&self, newest: &Snapshot, changes: &Changes) -> Result<()> {
+        let base = self.base();
+        if newest.0.record.uuid == base.0.record.uuid {
+            return Ok(());
+        }
+        if newest.version() < base.version() {
+            let message = format!("version {} has vanished from the store", base.version());
             return Err(Error::store(message));
         }
         // A restore speaks for every name, even one that it has not heard of.
         let all = changes.restores.is_some();
         let (tables, entries) =
-            ([&base.tables, &newest.tables], [&base.metadata, &newest.metadata]);
+            ([&base.0.tables, &newest.0.tables], [base.metadata(), newest.metadata()]);
         // Compaction changes a table's files and not its version.
         let table = watched(tables, &changes.tables, &changes.tables_read, all).find(|name| {
             let [before, after] = tables.map(|it| it.get(*name).map(TableVersion::version));
@@ -158,14 +159,43 @@ impl Transaction {
             None => Ok(()),
             Some(name) => Err(conflict(&format!(
                 "another run changed `{name}` between versions {} and {}",
-                base.version, newest.version
+                base.version(),
+                newest.version()
             ))),
         }
     }
 
-    fn record_on(&self, newest: &Record, changes: &Changes) -> Record {
+    /// The version that follows `newest`, and the bytes of its record.
+    fn next_version(&self, newest: &Snapshot, changes: &Changes) -> Result<(Snapshot, Vec<u8>)> {
+        let mut record = self.record_on(newest, changes);
+        let path = self.store().record_path(record.version);
+        // Later versions are built on this record, so one that cannot be read would end the store.
+        let read_back = |record: Record, base: Option<&Snapshot>| {
+            let bytes = record.to_bytes().map_err(|cause| cannot("write", &path)(cause.into()))?;
+            let snapshot =
+                Snapshot::new(Record::parse(&bytes, record.version, &path)?, base.cloned());
+            Ok::<_, Error>((snapshot.ok_or_else(|| Error::store("its edits do not fit"))?, bytes))
+        };
+        if let Some(base) = base_for(&record, newest) {
+            let edits = Some(edits(base, newest, &record.tables, &changes.metadata));
+            let edited = Record { tables: BTreeMap::new(), edits, ..record.clone() };
+            // An edit nests deeper than its value, so a checkpoint may hold what it cannot.
+            if let Ok(next) = read_back(edited, Some(base)) {
+                return Ok(next);
+            }
+        }
+        record.metadata = applied(newest.metadata(), &changes.metadata);
+        read_back(record, None).map_err(|cause| {
+            Error::store("the commit record could not be read back, so nothing was committed")
+                .with_detail(cause.detail().unwrap_or(cause.message()))
+        })
+    }
+
+    /// The next record with all its tables, and no metadata yet.
+    fn record_on(&self, current: &Snapshot, changes: &Changes) -> Record {
+        let newest = &current.0.record;
         let version = newest.version + 1;
-        let mut tables = applied(&newest.tables, &changes.tables);
+        let mut tables = applied(&current.0.tables, &changes.tables);
         let mut written = Vec::new();
         for (name, table) in tables.iter_mut().filter(|it| changes.tables.contains_key(it.0)) {
             // A restored table keeps its number, which the restored metadata may refer to.
@@ -173,7 +203,7 @@ impl Transaction {
                 table.version = version;
             }
             // An append must not bring back the files that were compacted while it ran.
-            if let Some((then, now)) = self.base().table(name).zip(newest.tables.get(name)) {
+            if let Some((then, now)) = self.base().table(name).zip(current.table(name)) {
                 table.swap(&then.schema(), then.files(), now.files());
             }
             written.push(name.clone());
@@ -198,7 +228,8 @@ impl Transaction {
             revoked,
             written,
             tables,
-            metadata: applied(&newest.metadata, &changes.metadata),
+            metadata: BTreeMap::new(),
+            edits: None,
         }
     }
 
@@ -206,6 +237,43 @@ impl Transaction {
         self.changes().operation = operation;
         self.commit()
     }
+}
+
+/// The version that a record is written against, unless it is to be a checkpoint.
+///
+/// It is the record's own number without its lowest set bit: 7 is based on 6, 6 on 4, and 8 on
+/// nothing. So a reader needs one record for each set bit, and a change is written again once for
+/// each doubling of the log. A vacuum starts afresh, so that it can give up the records before it.
+fn base_for<'a>(record: &Record, newest: &'a Snapshot) -> Option<&'a Snapshot> {
+    let wanted = record.version & (record.version - 1);
+    let starts_afresh = wanted == 0
+        || record.operation == Operation::Vacuum
+        || newest.0.record.format_version < FORMAT_VERSION;
+    newest.chain().take_while(|it| it.version() >= wanted).last().filter(|_| !starts_afresh)
+}
+
+/// What makes the next version of `base`. It has these tables, and these changes to the metadata of
+/// `newest`.
+fn edits(
+    base: &Snapshot,
+    newest: &Snapshot,
+    tables: &BTreeMap<String, TableVersion>,
+    metadata: &BTreeMap<String, Option<Value>>,
+) -> Edits {
+    let names = tables.keys().chain(base.0.tables.keys().filter(|it| !tables.contains_key(*it)));
+    let tables = names.filter(|name| base.table(name) != tables.get(*name)).map(|name| {
+        (name.clone(), tables.get(name).map(|new| TableEdit::between(base.table(name), new)))
+    });
+    let since = newest.chain().take_while(|it| it.version() > base.version());
+    let keys: BTreeSet<_> = since.flat_map(Snapshot::named_keys).chain(metadata.keys()).collect();
+    let entries = keys.into_iter().filter_map(|key| {
+        let new = metadata
+            .get(key)
+            .map_or_else(|| newest.entry(key), |it| it.as_ref().map(Cow::Borrowed));
+        Some((key.clone(), ValueEdit::between(base.entry(key).as_deref(), new.as_deref())?))
+    });
+    let (base_uuid, metadata) = (base.0.record.uuid, entries.collect());
+    Edits { base: base.version(), base_uuid, tables: tables.collect(), metadata }
 }
 
 fn conflict(why: &str) -> Error {

@@ -8,12 +8,17 @@ use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tablegate_core::{Error, Result};
 
+use crate::bounds::keep_bounds;
 use crate::checksum::crc32;
 use crate::store::cannot;
+use crate::widen::widen;
 use crate::{DataFile, Snapshot, TableVersion, Transaction};
 
 /// A file is small below this size. Each is read whole, so it also bounds memory.
 const SMALL_BYTES: u64 = 16 << 20;
+
+/// One transaction writes a file for each thread, and so many are not worth joining.
+const FEW_FILES: usize = 64;
 
 /// Neighbouring files of a table, and those that hold the same rows.
 #[derive(Debug, Clone)]
@@ -31,8 +36,8 @@ impl Merge {
         let mut merges = Vec::new();
         for (name, table) in snapshot.tables() {
             let runs = table.files().chunk_by(|a, b| is_small(a) && is_small(b));
-            // The files of one transaction are as many as it had threads, and so stay few.
-            let runs = runs.filter(|run| run.iter().any(|file| file.owner() != run[0].owner()));
+            let is_mixed = |run: &[DataFile]| run.iter().any(|file| file.owner() != run[0].owner());
+            let runs = runs.filter(|run| run.len() > FEW_FILES || is_mixed(run));
             merges.extend(runs.map(|run| Self {
                 table: name.to_owned(),
                 schema: table.schema(),
@@ -50,9 +55,11 @@ impl Merge {
         }
     }
 
-    /// Writes the new files. Gives `None` if that would take converting values to another type.
+    /// Writes the new files. Gives `None` if a column has a type that does not widen to the table's.
     pub(crate) fn write(mut self, transaction: &Transaction) -> Result<Option<Self>> {
         let store = transaction.store();
+        let bounded = self.old.iter().flat_map(|file| file.bounds.iter().flat_map(|it| it.iter()));
+        keep_bounds(transaction, &self.table, bounded.map(|bounds| bounds.0.clone()));
         let mut writer = transaction.staging().writer(&self.table, &self.schema)?;
         for file in &self.old {
             let path = store.root().join(file.path());
@@ -87,8 +94,7 @@ impl Merge {
 
 fn column(batch: &RecordBatch, field: &Field) -> Option<ArrayRef> {
     match batch.column_by_name(field.name()) {
-        Some(found) if found.data_type() == field.data_type() => Some(found.clone()),
-        Some(found) if found.logical_null_count() < found.len() => None,
-        _ => Some(new_null_array(field.data_type(), batch.num_rows())),
+        Some(found) => widen(found, field.data_type()),
+        None => Some(new_null_array(field.data_type(), batch.num_rows())),
     }
 }

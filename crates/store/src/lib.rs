@@ -23,13 +23,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bounds;
 mod checksum;
 mod commit;
 mod compact;
+mod edit;
 mod encoding;
 mod layout;
 mod lease;
 mod log;
+mod pages;
 mod parquet_file;
 mod permit;
 mod quick;
@@ -46,6 +49,7 @@ mod store;
 mod transaction;
 mod vacuum;
 mod verify;
+mod widen;
 mod writer;
 
 pub use record::Operation;
@@ -62,9 +66,13 @@ pub use writer::TableWriter;
 /// What Tablegate's other crates and its tests need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::bounds::{Bound, bounds_of, keep_bounds};
     pub use crate::layout::parquet_layout;
     pub use crate::permit::Permit;
+    pub use crate::runs::RecentRuns;
     pub use crate::store::store_on;
+    pub use crate::verify::check_file;
+    pub use crate::widen::widen;
 
     pub mod s3 {
         pub use crate::s3::*;

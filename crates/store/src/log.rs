@@ -1,20 +1,27 @@
 //! Finding and reading versions.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use tablegate_core::{Error, Result};
 use uuid::Uuid;
 
-use crate::record::Record;
+use crate::checksum::crc32;
+use crate::record::{Record, damaged};
 use crate::storage::if_found;
 use crate::store::{LOG, cannot};
-use crate::{Snapshot, Store};
+use crate::{Fault, Snapshot, Store};
 
 const HINT: &str = "log/latest";
 
 /// How far past the last known record to look, so that a hole does not pass for the log's end.
 const LOOK_AHEAD: u64 = 8;
+
+/// A commit record that cannot be used.
+pub(crate) struct Unsound {
+    pub(crate) version: u64,
+    pub(crate) fault: Fault,
+    error: Error,
+}
 
 impl Store {
     /// The newest version: version 0, with no tables, if nothing was ever committed.
@@ -93,14 +100,21 @@ impl Store {
     }
 
     /// A version that is durable, and most likely the newest.
+    ///
+    /// A hint with a checksum was written after its commit, so it shows a record that is lost. Any
+    /// other may be damaged itself, and counts only if its record is there or a run recorded it.
     pub(crate) fn hinted(&self) -> Option<u64> {
-        version_in(str::from_utf8(&self.storage.read(&self.root().join(HINT)).ok()?).ok()?, "\n")
+        let bytes = self.storage.read(&self.root().join(HINT)).ok()?;
+        let version = version_in(str::from_utf8(&bytes).ok()?.lines().next()?, "")?;
+        let is_sound = bytes == hint(version).as_bytes()
+            || self.storage.exists(&self.record_path(version)).unwrap_or(true)
+            || self.last_recorded_version().is_ok_and(|recorded| recorded >= version);
+        is_sound.then_some(version)
     }
 
     /// Saves the next reader a search. A hint that is lost or stale costs only time.
     pub(crate) fn hint(&self, owner: Uuid, version: u64) {
-        let _ =
-            self.overwrite(owner, &self.root().join(HINT), format!("{version:020}\n").as_bytes());
+        let _ = self.overwrite(owner, &self.root().join(HINT), hint(version).as_bytes());
     }
 
     /// Makes a version durable before anything leans on it: its writer may have died too soon to.
@@ -112,10 +126,58 @@ impl Store {
     }
 
     pub(crate) fn read(&self, version: u64) -> Result<Snapshot> {
+        let snapshot = self.try_read(version)?.map_err(|unsound| unsound.error)?;
+        self.remember(&snapshot);
+        Ok(snapshot)
+    }
+
+    pub(crate) fn remember(&self, snapshot: &Snapshot) {
+        *self.last_read.lock() = snapshot.clone();
+    }
+
+    /// A version, or else the record that is missing or damaged among those that it needs.
+    pub(crate) fn try_read(&self, version: u64) -> Result<Result<Snapshot, Unsound>> {
         if version == 0 {
-            return Ok(Snapshot::default());
+            return Ok(Ok(Snapshot::default()));
         }
-        Ok(Snapshot(Arc::new(self.record(version)?.ok_or_else(|| self.missing(version))?)))
+        let last = self.last_read.lock().clone();
+        let known =
+            |uuid| last.chain().find(|it| it.version() > 0 && it.0.record.uuid == uuid).cloned();
+        let (mut records, mut next, mut snapshot) = (Vec::new(), Some(version), None);
+        while let Some(version) = next.filter(|_| snapshot.is_none()) {
+            let path = self.record_path(version);
+            let Some(bytes) = if_found(self.storage.read(&path)).map_err(cannot("read", &path))?
+            else {
+                return Ok(Err(Unsound {
+                    version,
+                    fault: Fault::Missing,
+                    error: self.missing(version),
+                }));
+            };
+            let record = match Record::parse(&bytes, version, &path) {
+                Ok(record) => record,
+                Err(error) => {
+                    Record::check_format(&bytes, &path)?;
+                    return Ok(Err(Unsound { version, fault: Fault::Damaged, error }));
+                }
+            };
+            snapshot = known(record.uuid).filter(|it| it.version() == version);
+            if snapshot.is_none() {
+                next = record.edits.as_ref().map(|edits| edits.base);
+                snapshot = record.edits.as_ref().and_then(|edits| known(edits.base_uuid));
+                records.push(record);
+            }
+        }
+        for record in records.into_iter().rev() {
+            let version = record.version;
+            snapshot = Snapshot::new(record, snapshot);
+            if snapshot.is_none() {
+                let error =
+                    damaged(&self.record_path(version), &"it does not follow from its base");
+                return Ok(Err(Unsound { version, fault: Fault::Damaged, error }));
+            }
+        }
+        Ok(Ok(snapshot.unwrap_or_default()))
     }
 
     pub(crate) fn missing(&self, version: u64) -> Error {
@@ -129,6 +191,10 @@ impl Store {
         let bytes = if_found(self.storage.read(&path)).map_err(cannot("read", &path))?;
         bytes.map(|bytes| Record::parse(&bytes, version, &path)).transpose()
     }
+}
+
+fn hint(version: u64) -> String {
+    format!("{version:020}\n{:08x}\n", crc32(&version.to_le_bytes()))
 }
 
 pub(crate) fn record_name(version: u64) -> String {

@@ -1,5 +1,6 @@
 use std::io::{self, BufWriter};
 use std::mem;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -13,6 +14,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use crate::encoding::{self, GROUP_ROWS};
 use crate::layout::parquet_layout;
+use crate::pages::{Pages, append_chunk};
 use crate::quick::{Chunk, Quick};
 use crate::storage::NewFile;
 
@@ -31,6 +33,7 @@ pub(crate) struct ParquetFile {
     schema: SchemaRef,
     file: SerializedFileWriter<BufWriter<Box<dyn NewFile>>>,
     factory: ArrowRowGroupWriterFactory,
+    pages: Pages,
     quick: Vec<Option<Quick>>,
     leaves: Vec<Leaf>,
     group_rows: usize,
@@ -46,11 +49,14 @@ impl ParquetFile {
         let layout = parquet_layout(&schema)?;
         let (properties, quick) = encoding::choose(&schema, &layout, sample)?;
         let to = BufWriter::with_capacity(WRITE_BYTES, to);
-        let options =
-            ArrowWriterOptions::new().with_properties(properties).with_parquet_schema(layout);
+        let pages = Pages::default();
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties)
+            .with_parquet_schema(layout)
+            .with_page_store_factory(Arc::new(pages.clone()));
         let (file, factory) = ArrowWriter::try_new_with_options(to, schema.clone(), options)?
             .into_serialized_writer()?;
-        Ok(Self { schema, file, factory, quick, leaves: Vec::new(), group_rows: 0, rows: 0 })
+        Ok(Self { schema, file, factory, pages, quick, leaves: Vec::new(), group_rows: 0, rows: 0 })
     }
 
     pub(crate) fn rows(&self) -> u64 {
@@ -113,7 +119,7 @@ impl ParquetFile {
 
     fn end_group(&mut self) -> Result<()> {
         let mut group = self.file.next_row_group()?;
-        for leaf in self.leaves.drain(..) {
+        for (at, leaf) in self.leaves.drain(..).enumerate() {
             let (mut chunk, nulls) = match leaf {
                 Leaf::Baseline(writer, nulls) => (writer.close()?, nulls),
                 Leaf::Quick(chunk) => {
@@ -127,7 +133,7 @@ impl ParquetFile {
                 let statistics = Statistics::byte_array(None, None, None, nulls, false);
                 *metadata = metadata.clone().into_builder().set_statistics(statistics).build()?;
             }
-            chunk.append_to_row_group(&mut group)?;
+            append_chunk(&mut group, &self.pages.take(at), chunk.close().clone())?;
         }
         self.group_rows = 0;
         group.close().map(drop)

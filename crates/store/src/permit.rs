@@ -3,6 +3,7 @@
 //! Their files bear the transaction's id, so its lease keeps them from a vacuum, and it finds them
 //! by their names when it ends. It commits those that were staged, and removes the rest.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub struct Permit {
     root: PathBuf,
     owner: Uuid,
     lease: PathBuf,
+    bounded: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Permit {
@@ -31,7 +33,12 @@ impl Permit {
         shared.store.create_folder(DATA)?;
         changes.writers = Writers::Many;
         let lease = changes.lease.as_ref().map(Lease::path).cloned().unwrap_or_default();
-        Ok(Self { root: shared.store.root().to_owned(), owner: shared.uuid, lease })
+        Ok(Self {
+            root: shared.store.root().to_owned(),
+            owner: shared.uuid,
+            lease,
+            bounded: changes.bounded.clone(),
+        })
     }
 
     /// Calls `work` with a transaction whose files become the permit's, unless `work` fails.
@@ -39,7 +46,7 @@ impl Permit {
         let store = Store::open(&self.root)?;
         self.check(&store)?;
         let writers = Writers::Guest(self.clone(), Uuid::new_v4());
-        let changes = Changes { writers, ..Changes::default() };
+        let changes = Changes { writers, bounded: self.bounded.clone(), ..Changes::default() };
         let guest =
             Transaction::on(store, Snapshot::default(), self.owner, changes, RunStamp::default());
         let done = work(&guest)?;

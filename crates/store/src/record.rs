@@ -11,10 +11,11 @@ use tablegate_core::{Error, Result};
 use uuid::Uuid;
 
 use crate::checksum::crc32;
+use crate::edit::{TableEdit, ValueEdit};
 use crate::{DataFile, RunStamp, TableVersion};
 
 /// The newest layout of a store that this build reads, and the one that it writes.
-pub(crate) const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 2;
 
 /// What made a commit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub enum Operation {
     Write,
 }
 
-/// It describes every table, so no other record is needed.
+/// A checkpoint, which describes the whole store, or else the edits to an earlier version.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub(crate) format_version: u64,
@@ -51,13 +52,31 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) revoked: BTreeMap<Uuid, u64>,
     pub(crate) written: Vec<String>,
+    /// Only a checkpoint has these two.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) tables: BTreeMap<String, TableVersion>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) metadata: BTreeMap<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) edits: Option<Edits>,
+}
+
+/// How a version differs from its base.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Edits {
+    pub(crate) base: u64,
+    /// It tells the base from a record of the same number that came from another store's backup.
+    pub(crate) base_uuid: Uuid,
+    /// `None` is a removal.
+    pub(crate) tables: BTreeMap<String, Option<TableEdit>>,
+    pub(crate) metadata: BTreeMap<String, ValueEdit>,
 }
 
 impl Record {
-    pub(crate) fn files(&self) -> impl Iterator<Item = &DataFile> {
-        self.tables.values().flat_map(TableVersion::files)
+    /// The files that the record itself names.
+    fn files(&self) -> impl Iterator<Item = &DataFile> {
+        let edited = self.edits.iter().flat_map(|edits| edits.tables.values().flatten());
+        self.tables.values().flat_map(TableVersion::files).chain(edited.flat_map(TableEdit::added))
     }
 
     pub(crate) fn to_bytes(&self) -> serde_json::Result<Vec<u8>> {
@@ -87,13 +106,15 @@ impl Record {
     }
 
     pub(crate) fn parse(bytes: &[u8], version: u64, path: &Path) -> Result<Self> {
-        Self::check_format(bytes, path)?;
-        let damaged = |cause: &dyn Display| {
-            Error::store(format!("the commit record {} is damaged", path.display()))
-                .with_detail(cause)
-                .with_help("put it back from a backup")
-        };
-        let record: Self = serde_json::from_slice(bytes).map_err(|cause| damaged(&cause))?;
+        let damaged = |cause: &dyn Display| damaged(path, cause);
+        let record = serde_json::from_slice::<Self>(bytes);
+        if !record.as_ref().is_ok_and(|record| record.format_version <= FORMAT_VERSION) {
+            Self::check_format(bytes, path)?;
+        }
+        let record = record.map_err(|cause| damaged(&cause))?;
+        if record.edits.as_ref().is_some_and(|edits| edits.base >= version) {
+            return Err(damaged(&"it is based on a later version"));
+        }
         if record.version != version {
             return Err(damaged(&format_args!("it holds version {}", record.version)));
         }
@@ -111,4 +132,10 @@ impl Record {
 /// A record's last key, which is the checksum of all before it.
 fn ending(body: &[u8]) -> String {
     format!(",\"crc32\":\"{:08x}\"}}\n", crc32(body))
+}
+
+pub(crate) fn damaged(path: &Path, cause: &dyn Display) -> Error {
+    Error::store(format!("the commit record {} is damaged", path.display()))
+        .with_detail(cause)
+        .with_help("put it back from a backup")
 }

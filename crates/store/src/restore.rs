@@ -17,7 +17,7 @@ impl Store {
             .into_iter()
             .map(|it| (format!("{DATA}/{}", it.name), it.bytes))
             .collect();
-        Error::all(old.0.files().filter_map(|file| {
+        Error::all(old.files().filter_map(|file| {
             let fault = match found.get(file.path()) {
                 None => "missing",
                 Some(bytes) if *bytes != file.bytes() => "damaged",
@@ -29,14 +29,13 @@ impl Store {
             Some(Error::store(message))
         }))?;
 
-        let (base, mut changes) = (&transaction.base().0, transaction.changes());
-        changes.tables = differences(&base.tables, &old.0.tables);
+        let (base, mut changes) = (transaction.base(), transaction.changes());
+        changes.tables = differences(&base.0.tables, &old.0.tables);
         // These differ only by compaction.
         changes.tables.retain(|name, old| {
-            old.as_ref().map(TableVersion::version)
-                != base.tables.get(name).map(TableVersion::version)
+            old.as_ref().map(TableVersion::version) != base.table(name).map(TableVersion::version)
         });
-        changes.metadata = differences(&base.metadata, &old.0.metadata);
+        changes.metadata = differences(base.metadata(), old.metadata());
         (changes.operation, changes.restores) = (Operation::Restore, Some(old));
         drop(changes);
         Ok(transaction)

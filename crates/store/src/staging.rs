@@ -43,6 +43,8 @@ pub(crate) struct Changes {
     pub(crate) operation: Operation,
     pub(crate) restores: Option<Snapshot>,
     pub(crate) merges: Vec<Merge>,
+    /// By table, the columns whose bounds its new files keep.
+    pub(crate) bounded: BTreeMap<String, BTreeSet<String>>,
     /// The versions before this one are given up, and these transactions too.
     pub(crate) oldest: u64,
     pub(crate) revoked: Vec<Uuid>,

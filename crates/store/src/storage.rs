@@ -36,6 +36,11 @@ pub trait Storage: Send + Sync {
         false
     }
 
+    /// The names in a folder, in any order.
+    fn names(&self, folder: &Path) -> io::Result<Vec<String>> {
+        Ok(self.list(folder)?.into_iter().map(|entry| entry.name).collect())
+    }
+
     /// The whole of a file.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
@@ -128,6 +133,10 @@ impl Storage for LocalDisk {
             }
         }
         Ok(entries)
+    }
+
+    fn names(&self, folder: &Path) -> io::Result<Vec<String>> {
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
     }
 
     fn create_folder(&self, folder: &Path) -> io::Result<()> {

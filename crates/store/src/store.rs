@@ -3,11 +3,12 @@ use std::io::{self, ErrorKind as Io};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tablegate_core::{Error, Result};
 use uuid::Uuid;
 
 use crate::storage::{Entry, LocalDisk, Storage, if_found};
-use crate::{RunStamp, TableVersion, Transaction};
+use crate::{RunStamp, Snapshot, TableVersion, Transaction};
 
 pub(crate) const DATA: &str = "data";
 pub(crate) const LOG: &str = "log";
@@ -17,17 +18,25 @@ pub(crate) const DRAFT: &str = ".draft";
 /// A folder or an S3 prefix of versioned tables. Many threads and processes may use one at once.
 #[derive(Clone)]
 pub struct Store {
-    root: Arc<Path>,
+    pub(crate) root: Arc<Path>,
     pub(crate) storage: Arc<dyn Storage>,
     pub(crate) durable: bool,
     pub(crate) writable: bool,
+    /// The version that was read last. The next is likely to be based on the same records.
+    pub(crate) last_read: Arc<Mutex<Snapshot>>,
 }
 
 /// A store in any storage, such as one that a test can break.
 pub fn store_on(storage: Arc<dyn Storage>, path: impl AsRef<Path>) -> Result<Store> {
     let path = path.as_ref();
     let root = std::path::absolute(path).map_err(cannot("open the store", path))?;
-    Ok(Store { root: root.into(), storage, durable: true, writable: true })
+    Ok(Store {
+        root: root.into(),
+        storage,
+        durable: true,
+        writable: true,
+        last_read: Arc::default(),
+    })
 }
 
 impl Store {
@@ -40,7 +49,13 @@ impl Store {
         }
         crate::s3::check_url(path)?;
         let storage = crate::s3::bucket(path).map_err(cannot("open the store", path))?;
-        Ok(Self { root: path.into(), storage, durable: true, writable: true })
+        Ok(Self {
+            root: path.into(),
+            storage,
+            durable: true,
+            writable: true,
+            last_read: Arc::default(),
+        })
     }
 
     /// A store in a folder that never syncs, for tables that need not outlive the process.

@@ -1,17 +1,18 @@
 //! Reads back all that a store should hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader};
+use std::path::Path;
+use std::sync::Arc;
 
 use flate2::CrcWriter;
 use serde::Serialize;
-use tablegate_core::Result;
+use tablegate_core::{Error, Result};
 
 use crate::log::record_name;
-use crate::record::Record;
 use crate::storage::if_found;
 use crate::store::cannot;
-use crate::{DataFile, Store};
+use crate::{DataFile, Snapshot, Store};
 
 /// How many records past the end of the log are named as missing: the number may itself be damaged.
 const MOST_LOST: u64 = 100;
@@ -70,39 +71,42 @@ impl Store {
         let mut newest = self.latest_version()?;
         for name in self.run_names()? {
             match self.run_record(&name)? {
-                Ok(report) => newest = newest.max(report.version.unwrap_or(0)),
-                Err(_) => note(name, Fault::Damaged, None, None),
+                Some(Ok(report)) => newest = newest.max(report.version.unwrap_or(0)),
+                Some(Err(_)) => note(name, Fault::Damaged, None, None),
+                None => {}
             }
         }
 
         let listed = self.last_listed()?;
         let newest = newest.clamp(listed, listed.saturating_add(MOST_LOST));
 
-        let (mut files, mut oldest, mut version) = (BTreeMap::new(), 1, newest);
+        // Nothing that an earlier call has read may stand in for what is on the disk now.
+        let log = Self { last_read: Arc::default(), ..self.clone() };
+        let (mut files, mut unsound) = (BTreeMap::new(), BTreeSet::new());
+        let (mut later, mut oldest, mut version) = (Snapshot::default(), 1, newest);
         while version >= oldest {
-            let path = self.record_path(version);
-            match if_found(self.storage.read(&path)).map_err(cannot("read", &path))? {
-                None => note(record_name(version), Fault::Missing, None, Some(version)),
-                Some(bytes) => match Record::parse(&bytes, version, &path) {
-                    Err(_) => {
-                        Record::check_format(&bytes, &path)?;
-                        note(record_name(version), Fault::Damaged, None, Some(version));
+            match log.try_read(version)? {
+                Ok(snapshot) => {
+                    log.remember(&snapshot);
+                    oldest = oldest.max(snapshot.oldest());
+                    for (table, file) in snapshot.files_besides(&later) {
+                        let entry = files.entry(file.path().to_owned());
+                        entry.or_insert_with(|| (file.clone(), table.to_owned(), version));
                     }
-                    Ok(record) => {
-                        oldest = oldest.max(record.oldest);
-                        for (name, table) in &record.tables {
-                            for file in table.files() {
-                                let entry = files.entry(file.path.clone());
-                                entry.or_insert_with(|| (file.clone(), name.clone(), version));
-                            }
-                        }
+                    later = snapshot;
+                }
+                Err(record) => {
+                    // Its own record may be sound, and still say which versions are kept.
+                    oldest =
+                        oldest.max(self.record(version).ok().flatten().map_or(1, |it| it.oldest));
+                    if unsound.insert(record.version) {
+                        note(record_name(record.version), record.fault, None, Some(version));
                     }
-                },
+                }
             }
             found.versions += 1;
             version -= 1;
         }
-
         found.files = files.len();
         for (path, (file, table, version)) in files {
             found.bytes += file.bytes();
@@ -111,7 +115,7 @@ impl Store {
             }
         }
         // What a vacuum took meanwhile is not missing.
-        let oldest = self.latest().map_or(oldest, |now| now.oldest());
+        let oldest = log.latest().map_or(oldest, |now| now.oldest());
         problems.retain(|problem| problem.version.is_none_or(|version| version >= oldest));
         problems.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Verified { problems, ..found })
@@ -129,5 +133,16 @@ impl Store {
             Err(cause) if self.storage.is_remote() => return Err(cannot("read", &path)(cause)),
             Err(_) => Some(Fault::Unreadable),
         })
+    }
+}
+
+/// Fails unless the file at `path` is as it was written. Call it before its rows are written again,
+/// or damage would get a new checksum.
+pub fn check_file(path: &Path, file: &DataFile) -> Result<()> {
+    let root = path.ancestors().nth(Path::new(file.path()).components().count());
+    match Store::open(root.unwrap_or(path))?.fault_of(file)? {
+        None => Ok(()),
+        Some(_) => Err(Error::store(format!("{} is missing or damaged", path.display()))
+            .with_help("`tablegate verify` names every such file")),
     }
 }

@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::errors::ParquetError;
 use tablegate_core::{Error, Result};
 
+use crate::bounds::RunningBounds;
 use crate::encoding::SAMPLE_ROWS;
 use crate::parquet_file::ParquetFile;
 use crate::schema::{stored_type, writable_schema};
@@ -28,9 +29,15 @@ pub struct TableWriter {
     held: Vec<RecordBatch>,
     held_rows: usize,
     held_bytes: usize,
-    current: Option<(String, ParquetFile)>,
+    current: Option<OpenFile>,
     files: Vec<DataFile>,
     failure: Option<Error>,
+}
+
+struct OpenFile {
+    path: String,
+    file: ParquetFile,
+    bounds: RunningBounds,
 }
 
 impl TableWriter {
@@ -132,10 +139,11 @@ impl TableWriter {
         for start in (0..rows).step_by(STEP_ROWS) {
             let length = STEP_ROWS.min(rows - start);
             let step: Vec<_> = columns.iter().map(|column| column.slice(start, length)).collect();
-            let (_, file) = match &mut self.current {
+            let OpenFile { file, bounds, .. } = match &mut self.current {
                 Some(current) => current,
                 None => self.current.insert(self.open_file(&step)?),
             };
+            bounds.add(&step);
             if file.write(&step).map_err(|cause| self.error(cause))? >= FILE_BYTES {
                 self.close_file()?;
             }
@@ -143,10 +151,12 @@ impl TableWriter {
         Ok(())
     }
 
-    fn open_file(&self, sample: &[ArrayRef]) -> Result<(String, ParquetFile)> {
+    fn open_file(&self, sample: &[ArrayRef]) -> Result<OpenFile> {
         let (path, file) = self.staging.create(&self.table)?;
         let file = ParquetFile::new(file, self.schema(), sample).map_err(|e| self.error(e))?;
-        Ok((path, file))
+        let bounded = self.staging.0.changes.lock().bounded.get(&self.table).cloned();
+        let columns = bounded.into_iter().flatten().filter_map(|it| self.schema.index_of(&it).ok());
+        Ok(OpenFile { path, file, bounds: RunningBounds::new(columns) })
     }
 
     fn close_file(&mut self) -> Result<()> {
@@ -156,11 +166,17 @@ impl TableWriter {
         Ok(())
     }
 
-    fn close(&self, (path, file): (String, ParquetFile)) -> Result<DataFile> {
+    fn close(&self, OpenFile { path, file, bounds }: OpenFile) -> Result<DataFile> {
         let rows = file.rows();
         let (file, bytes) = file.finish().map_err(|cause| self.error(cause))?;
         self.staging.sync(&path, file)?;
-        Ok(DataFile { crc32: self.staging.crc32(&path)?, path, rows, bytes })
+        Ok(DataFile {
+            crc32: self.staging.crc32(&path)?,
+            path: path.into(),
+            rows,
+            bytes,
+            bounds: bounds.finish(&self.schema),
+        })
     }
 
     fn error(&self, cause: ParquetError) -> Error {

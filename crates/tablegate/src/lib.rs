@@ -125,7 +125,7 @@ pub use tablegate_core::{
 };
 pub use tablegate_engine::{
     Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, LogEntry,
-    MemoryGate, MemoryRun, MemoryTable, Module, OnSchemaChange, Options, Outputs, Plan,
+    MemoryGate, MemoryRun, MemoryTable, Module, OnRejected, OnSchemaChange, Options, Outputs, Plan,
     PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict, Polled,
     Progress, Project, Publisher, QueryRows, Reader, RunError, Sink, Source, Started, StartedTable,
     Starter, StreamPublisher, Subscriber, Table, Transformer, project_schema,

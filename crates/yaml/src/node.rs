@@ -172,12 +172,12 @@ impl YamlPath {
         Self { place, node: None }
     }
 
-    /// The value under `key`, or this yaml_path if there is none.
+    /// The value under `key`, or this place if there is none.
     pub fn key(&self, key: &str) -> Self {
         self.node.as_ref().and_then(|node| node.get(key)).map_or_else(|| self.clone(), Self::of)
     }
 
-    /// The item at `index`, or this yaml_path if there is none.
+    /// The item at `index`, or this place if there is none.
     pub fn item(&self, index: usize) -> Self {
         let item = self.node.as_ref().and_then(|node| node.items().get(index));
         item.map_or_else(|| self.clone(), Self::of)
@@ -191,7 +191,7 @@ impl YamlPath {
         self.node.as_ref()?.find(subject)
     }
 
-    /// Points each error that has no place yet at its subject, or else at this yaml_path.
+    /// Points each error that has no place yet at its subject, or else at this place.
     pub fn locate(&self, error: Error) -> Error {
         error.map_each(|error| {
             let found = error.subject().and_then(|subject| self.find(subject));

@@ -79,7 +79,7 @@ fn a_wrong_shape_is_refused() {
         (json!({"is_in": ["a"]}), "missing field `values`"),
         (json!({"satisfies": {"condition": "a"}}), "missing field `name`"),
         (json!({"satisfies": {"column_names": ["a"]}}), "unknown field `column_names`"),
-        (json!({"satisfies": "a < b"}), "missing field `condition`"),
+        (json!({"satisfies": "a < b"}), "a map of settings"),
         (json!({"references": ["a"]}), "missing field `column`"),
         (json!({"is_null": [["a", "b", "c"]]}), "a pair [column, verdict column]"),
         (json!({"is_null": [1.5]}), "must be in quotes"),

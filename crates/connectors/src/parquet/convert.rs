@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::{can_cast_types, cast};
 use arrow::datatypes::{DataType, Field, FieldRef};
+use tablegate_store::internal::widen;
 
 use crate::decode::{Origin, decode, is_decodable};
 use crate::types::{UTC, logical};
@@ -47,13 +48,14 @@ pub(super) fn unify(a: &DataType, b: &DataType) -> Option<DataType> {
         (Time32(a) | Time64(a), Time64(b)) | (Time64(a), Time32(b)) => Time64(a.max(b)),
         (List(a) | LargeList(a), List(b) | LargeList(b)) => List(child(&a, &b)?),
         (Map(a, _), Map(b, _)) => Map(child(&a, &b)?, false),
-        (Struct(a), Struct(b)) if a.len() == b.len() => {
-            let pairs = a.iter().zip(&b);
-            Struct(
-                pairs
-                    .map(|(a, b)| child(a, b).filter(|_| a.name() == b.name()))
-                    .collect::<Option<_>>()?,
-            )
+        (Struct(a), Struct(b)) => {
+            let optional =
+                |field: &FieldRef| Some(Arc::new(Field::clone(field).with_nullable(true)));
+            let own = a.iter().map(|own| {
+                b.find(own.name()).map_or_else(|| optional(own), |(_, other)| child(own, other))
+            });
+            let others = b.iter().filter(|other| a.find(other.name()).is_none()).map(optional);
+            Struct(own.chain(others).collect::<Option<_>>()?)
         }
         _ => return None,
     })
@@ -78,6 +80,13 @@ pub(super) fn is_possible(from: &DataType, to: &DataType) -> bool {
         (Null, _) => return true,
         (Utf8, _) => return is_decodable(to),
         (FixedSizeBinary(_), Binary) => true,
+        (Struct(from), Struct(to)) => {
+            let place = |field: &FieldRef| to.find(field.name()).map(|(_, it)| it.data_type());
+            return from.iter().all(|field| {
+                place(field).is_some_and(|to| is_part_possible(field.data_type(), to))
+            });
+        }
+        (List(from), List(to)) => return is_part_possible(from.data_type(), to.data_type()),
         (_, Utf8) => !from.is_nested(),
         // Dropping a zone would move the clock.
         (Timestamp(_, Some(_)), Timestamp(_, None)) => false,
@@ -88,13 +97,25 @@ pub(super) fn is_possible(from: &DataType, to: &DataType) -> bool {
     is_meaningful && can_cast_types(from, to)
 }
 
+/// Inside a column, nothing is turned into text or parsed from it.
+fn is_part_possible(from: &DataType, to: &DataType) -> bool {
+    from == to || unify(from, to).is_some() && is_possible(from, to)
+}
+
 /// The same values as another type, or else the index of the first that would change.
 pub(super) fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, usize> {
     let from = array.data_type();
     let cast = |array: &ArrayRef, to| cast(array, to).map_err(|_| 0_usize);
     match from {
         _ if from == to => return Ok(array.clone()),
-        DataType::Null => return Ok(new_null_array(to, array.len())),
+        _ if array.logical_null_count() == array.len() => {
+            return Ok(new_null_array(to, array.len()));
+        }
+        _ if from.is_nested()
+            && let Some(wider) = widen(array, to) =>
+        {
+            return Ok(wider);
+        }
         DataType::Utf8 if to != &DataType::Binary => {
             let cells = array.as_string::<i32>().iter().map(|cell| cell.map(str::as_bytes));
             return decode(cells, to, Origin::Declared);

@@ -132,7 +132,10 @@ impl ParquetTable {
     }
 
     pub(crate) fn inputs(&self) -> Vec<&InputFile> {
-        self.placed.iter().map(|(input, _)| input).collect()
+        match self.footers.get().filter(|_| self.paths.is_empty()) {
+            Some(footers) => footers.iter().map(|footer| &footer.input).collect(),
+            None => self.placed.iter().map(|(input, _)| input).collect(),
+        }
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {

@@ -14,6 +14,15 @@ use tablegate_core::{Error, Result};
 use super::plain;
 use super::types::widened;
 
+/// While a table has this description, it is written again when a column takes a wider type.
+const DESCRIPTION: &str = "Created by Tablegate";
+
+/// Whether a table that we created can hold the columns only if all its rows are written again.
+pub(super) fn is_outgrown(sent: &Schema, table: &EagerSnapshot) -> bool {
+    table.metadata().description() == Some(DESCRIPTION)
+        && columns(sent, Some(table), Start::After(0)).is_err()
+}
+
 /// Columns in the table's order. Appending keeps all that it has; starting afresh keeps only what
 /// it says of a column whose type stays, such as a comment or `NOT NULL`.
 pub(super) fn columns(
@@ -32,7 +41,9 @@ pub(super) fn columns(
             (Some(old), Start::After(_)) if old.data_type == data_type => {}
             (Some(old), Start::After(_)) => {
                 let message = format!("its type there is {}, not {data_type}", old.data_type);
-                return Err(in_column(field.name())(Error::input(message)));
+                let help =
+                    "to write the table again with the new type, use `tablegate run --resend`";
+                return Err(in_column(field.name())(Error::input(message)).with_help(help));
             }
             _ => fields.push(StructField::nullable(field.name(), data_type)),
         }
@@ -56,7 +67,8 @@ pub(super) fn actions(columns: &StructType, table: Option<&EagerSnapshot>) -> Re
     let metadata = match table {
         Some(table) if *table.schema() == *columns => return Ok(Vec::new()),
         Some(table) => table.metadata().clone().with_schema(columns),
-        None => new_metadata(columns, [""; 0], [("", ""); 0]),
+        None => new_metadata(columns, [""; 0], [("", ""); 0])
+            .and_then(|it| it.with_description(DESCRIPTION.into())),
     };
     let protocol = protocol(columns, table.map(EagerSnapshot::protocol))?;
     let protocol = Some(protocol).filter(|new| table.is_none_or(|table| table.protocol() != new));

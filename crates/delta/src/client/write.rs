@@ -73,6 +73,8 @@ impl Destination {
         };
         let table = table.as_ref();
         let Some(start) = self.start(delivery, table.filter(|_| append))? else { return Ok(true) };
+        let is_outgrown = table.is_some_and(|table| layout::is_outgrown(delivery.schema(), table));
+        let start = if is_outgrown { Start::Afresh } else { start };
         table.map_or(Ok(()), commit::check_features)?;
 
         let columns = layout::columns(delivery.schema(), table, start)?;

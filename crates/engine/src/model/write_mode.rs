@@ -4,6 +4,7 @@ use tablegate_core::{Error, Mode};
 
 use super::build::Builder;
 use super::{Step, Work};
+use crate::OnRejected;
 use crate::project::{Input, OnSchemaChange, Origin, Table};
 
 #[derive(Debug, Clone, Default)]
@@ -13,6 +14,8 @@ pub(crate) struct WriteMode {
     pub(crate) incremental: Option<String>,
     pub(crate) replace_by: Vec<String>,
     pub(crate) may_lose_columns: bool,
+    /// A rejected update leaves the committed rows of its key in place.
+    pub(crate) keeps_old: bool,
 }
 
 impl WriteMode {
@@ -23,7 +26,13 @@ impl WriteMode {
             incremental: table.incremental.clone(),
             replace_by: table.replace_by.clone(),
             may_lose_columns: table.on_schema_change == Some(OnSchemaChange::Allow),
+            keeps_old: table.on_rejected == Some(OnRejected::KeepOld),
         }
+    }
+
+    /// Whether its query is computed again for the groups in which its input has changed.
+    pub(crate) fn follows_groups(&self) -> bool {
+        self.incremental.is_some() && !self.replace_by.is_empty()
     }
 
     pub(crate) fn appends(&self) -> bool {
@@ -82,9 +91,14 @@ pub(super) fn check(builder: &mut Builder<'_>) {
                 "appends each row once, and takes no `replace_by`; see `on_changed_file`",
             ),
             (
-                incremental && replaces,
-                "replace_by",
-                "takes `incremental` or `replace_by`, not both",
+                table.on_rejected.is_some() && !replaces,
+                "on_rejected",
+                "takes `on_rejected` only with `replace_by`",
+            ),
+            (
+                incremental && declared.write_mode.keeps_old,
+                "on_rejected",
+                "must give the result of its full query, so it cannot keep old rows",
             ),
             (
                 appends

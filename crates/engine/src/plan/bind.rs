@@ -6,10 +6,10 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tablegate_append::Role;
 use tablegate_connectors::FileTable;
-use tablegate_core::names::{Match, resolve};
+use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, Error, Result, Warning};
-use tablegate_gating::{BoundGate, Projection, Rows, RunClock};
+use tablegate_gating::{BoundGate, KeyRule, Projection, Rows, RunClock};
 use tablegate_operators::{DataQuality, Operator, Output};
 use tablegate_sql::{DESCRIPTION, Relation, Session};
 
@@ -63,6 +63,18 @@ impl BoundTable {
                 return Err(declared.yaml_path.key("operators").locate(error.about("filter")));
             }
         }
+        let is_in = |key: &KeyRule, column: &String| {
+            key.parts.iter().any(|part| fold(part.name()) == fold(column))
+        };
+        let covers = |key: &KeyRule| {
+            key.target.is_some() || declared.write_mode.replace_by.iter().all(|it| is_in(key, it))
+        };
+        if declared.write_mode.keeps_old && !gate.keys().all(covers) {
+            let error = Error::project(format!(
+                "`{table}` keeps old rows, which could then repeat a unique key; each `is_unique` must have all the columns of `replace_by`"
+            ));
+            return Err(declared.yaml_path.key("on_rejected").locate(error));
+        }
         let mut aside = Vec::new();
         for (name, role) in declared.derived.iter().map(|name| (name, model.tables[name].role)) {
             let schema = match role {
@@ -90,6 +102,7 @@ impl BoundTable {
             files: files.clone(),
             columns: self.input.read(),
             schema: self.input.schema.clone(),
+            rows: None,
         }
     }
 

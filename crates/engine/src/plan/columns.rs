@@ -3,17 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, cast};
 use datafusion::prelude::DataFrame;
 use tablegate_append::Ledger;
+use tablegate_append::widening::{holding, retyped, wider};
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Code, Error, Result};
 use tablegate_sql::{planning_error, schema_of};
 use tablegate_store::stored_schema;
 
+use super::Context;
+use super::bind::names;
 use crate::model::Model;
 
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub(crate) struct TableColumns<'a> {
     committed: Vec<FieldRef>,
     /// Those of them that its source or query must go on giving.
     pub(crate) kept: Vec<FieldRef>,
+    /// Where its committed values are, if there is a store.
+    context: Option<&'a Context<'a>>,
 }
 
 impl<'a> TableColumns<'a> {
@@ -41,11 +46,15 @@ impl<'a> TableColumns<'a> {
         let committed: Vec<_> = live.cloned().collect();
         let own: HashSet<_> = ledger.into_iter().flat_map(|ledger| &ledger.columns).collect();
         let kept = committed.iter().filter(|field| own.contains(field.name())).cloned().collect();
-        Self { model, table, stored, committed, kept }
+        Self { model, table, stored, committed, kept, context: None }
     }
 
-    /// The types that the project declares, and those that the first commit has made as good as that.
-    pub(crate) fn declared_types(&self) -> Vec<(String, DataType)> {
+    pub(crate) fn committed_in(self, context: &'a Context<'a>) -> Self {
+        Self { context: Some(context), ..self }
+    }
+
+    /// The types that the project declares.
+    pub(crate) fn stated_types(&self) -> Vec<(String, DataType)> {
         let zone = self.model.project.time_zone.name();
         let declared = self.model.tables[self.table].columns.iter().filter_map(|column| {
             let data_type = match column.data_type.clone()? {
@@ -57,27 +66,101 @@ impl<'a> TableColumns<'a> {
             };
             Some((column.name.clone(), data_type))
         });
-        let mut types: Vec<_> = declared.collect();
-        let declared: HashSet<_> = types.iter().map(|(name, _)| fold(name)).collect();
-        let kept = self.kept.iter().filter(|kept| !declared.contains(&fold(kept.name())));
-        types.extend(kept.map(|kept| (kept.name().clone(), kept.data_type().clone())));
-        types
+        declared.collect()
+    }
+
+    /// The kept columns whose types the project does not declare.
+    pub(crate) fn inferred(&self) -> impl Iterator<Item = &FieldRef> {
+        let stated: HashSet<_> = self.stated_types().iter().map(|(name, _)| fold(name)).collect();
+        self.kept.iter().filter(move |kept| !stated.contains(&fold(kept.name())))
+    }
+
+    /// The types that the project declares, and those that the first commit has made as good as that.
+    pub(crate) fn declared_types(&self) -> Vec<(String, DataType)> {
+        let inferred = self.inferred().map(|kept| (kept.name().clone(), kept.data_type().clone()));
+        self.stated_types().into_iter().chain(inferred).collect()
+    }
+
+    /// The same, with each inferred type widened towards the one that `new` has, as far as the
+    /// committed values allow.
+    pub(crate) fn types_beside(&self, new: &Schema) -> Result<Vec<(String, DataType)>> {
+        let widened = self.inferred().map(|kept| {
+            let wanted = match resolve(kept.name(), names(new)) {
+                Match::One(at) => wider(kept.data_type(), new.field(at).data_type()),
+                _ => kept.data_type().clone(),
+            };
+            Ok((kept.name().clone(), self.holding(kept, wanted)?))
+        });
+        self.stated_types().into_iter().map(Ok).chain(widened).collect()
+    }
+
+    fn holding(&self, column: &FieldRef, wanted: DataType) -> Result<DataType> {
+        match self.context.filter(|_| wanted != *column.data_type()) {
+            Some(context) => {
+                holding(&context.family(self.table), column, wanted, context.resources())
+            }
+            None => Ok(wanted),
+        }
+    }
+
+    /// Whether a committed column can be read as this type, if its values allow. Only a declaration
+    /// makes text of it.
+    fn may_become(&self, old: &Field, new: &DataType) -> bool {
+        let main = self.model.tables.get(self.table).and_then(|it| it.derived_from.as_deref());
+        let declared =
+            self.model.tables.get(main.unwrap_or(self.table)).into_iter().flat_map(|it| it.columns);
+        let mut declared = declared.filter(|it| fold(&it.name) == fold(old.name()));
+        let is_asked =
+            *new == DataType::Utf8 && declared.any(|it| it.data_type.as_ref() == Some(new));
+        wider(old.data_type(), new) == *new || is_asked && !old.data_type().is_nested()
+    }
+
+    /// Fails if a committed value would change when it is read with the type that `schema` gives it.
+    pub(crate) fn check_values(&self, schema: &Schema) -> Result<()> {
+        for (old, new) in self.committed.iter().zip(schema.fields()) {
+            if self.holding(old, new.data_type().clone())? != *new.data_type() {
+                return Err(self.changed_type(old, new.data_type()));
+            }
+        }
+        Ok(())
+    }
+
+    fn changed_type(&self, old: &Field, new: &DataType) -> Error {
+        let (table, name, old) = (self.table, old.name(), old.data_type());
+        Error::project(format!("`{table}.{name}` is committed as {old}, and its new rows are {new}"))
+            .with_help("an appended column can only take a type that holds its committed values: cast it, or rebuild the table")
+    }
+
+    pub(crate) fn is_optional(&self, column: &str) -> bool {
+        self.model.tables[self.table]
+            .columns
+            .iter()
+            .any(|it| it.is_optional && fold(&it.name) == fold(column))
     }
 
     /// Fails unless the new rows may lack this committed column.
     pub(crate) fn allow_loss(&self, column: &str) -> Result<()> {
         let table = self.table;
-        if self.model.tables[table].write_mode.may_lose_columns {
+        if self.model.tables[table].write_mode.may_lose_columns || self.is_optional(column) {
             return Ok(());
         }
         Err(Error::input(format!("the new rows of `{table}` lack its column `{column}`"))
             .with_code(Code::LostColumn)
-            .with_help("to take them with nulls there, set `on_schema_change: allow`"))
+            .with_help("to take them with nulls there, give the column `optional: true`, or set `on_schema_change: allow`"))
     }
 
-    /// The table's input with no rows.
-    pub(crate) fn nothing_new(&self) -> FileTable {
-        FileTable::parquet(Vec::new(), Arc::new(Schema::new(self.kept.clone())))
+    /// The table's input with no rows, and with any wider type that has been declared since.
+    pub(crate) fn nothing_new(&self) -> Result<FileTable> {
+        let stated = self.stated_types();
+        let field = |kept: &FieldRef| {
+            let stated = stated.iter().find(|(name, _)| fold(name) == fold(kept.name()));
+            match stated.filter(|(_, wanted)| self.may_become(kept, wanted)) {
+                Some((_, wanted)) => Ok(retyped(kept, self.holding(kept, wanted.clone())?)),
+                None => Ok(kept.clone()),
+            }
+        };
+        let fields = self.kept.iter().map(field).collect::<Result<Vec<_>>>()?;
+        Ok(FileTable::parquet(Vec::new(), Arc::new(Schema::new(fields))))
     }
 
     /// Whether the store has the table, and adding no rows of `new` would leave its columns as they are.
@@ -89,16 +172,12 @@ impl<'a> TableColumns<'a> {
 
     /// The schema of a table once rows of `new` are in it: any committed columns, then the others.
     pub(crate) fn schema_after(&self, new: &Schema) -> Result<SchemaRef> {
-        let (table, mut fields) = (self.table, self.committed.clone());
+        let mut fields = self.committed.clone();
         for field in stored_schema(new).fields() {
             match fields.iter_mut().find(|old| old.name() == field.name()) {
                 None => fields.push(Arc::clone(field)),
-                Some(old) if old.data_type() == field.data_type() => *old = Arc::clone(field),
-                Some(old) => {
-                    let (name, old, new) = (field.name(), old.data_type(), field.data_type());
-                    return Err(Error::project(format!("`{table}.{name}` is committed as {old}, and its new rows are {new}"))
-                        .with_help("an appended column keeps its type: cast it, or rebuild the table with `mode: replace`"));
-                }
+                Some(old) if self.may_become(old, field.data_type()) => *old = Arc::clone(field),
+                Some(old) => return Err(self.changed_type(old, field.data_type())),
             }
         }
         Ok(Arc::new(Schema::new(fields)))
@@ -108,7 +187,7 @@ impl<'a> TableColumns<'a> {
     pub(crate) fn cast(&self, mut frame: DataFrame) -> Result<(DataFrame, SchemaRef)> {
         let (table, schema) = (self.table, schema_of(&frame)?);
         let mut casts = HashMap::new();
-        for (column, to) in self.declared_types() {
+        for (column, to) in self.types_beside(&schema)? {
             let names = schema.fields().iter().map(|field| field.name().as_str());
             let Match::One(at) = resolve(&column, names) else { continue };
             let from = schema.field(at).data_type();
@@ -119,7 +198,11 @@ impl<'a> TableColumns<'a> {
                 let error = Error::project(format!(
                     "`{table}.{column}` is {from}, and is declared or committed as {to}"
                 ));
-                return Err(error.with_help("cast it in the query").about(column));
+                return Err(error
+                    .with_help(
+                        "cast it in the query, or build the table again with `run --full-refresh`",
+                    )
+                    .about(column));
             }
             casts.insert(at, to);
         }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Days, NaiveTime, TimeDelta, Utc};
-use tablegate_append::{Ledger, TableFiles};
+use tablegate_append::{Ledger, Role, TableFiles};
 use tablegate_core::{Error, Result, Warning};
 use tablegate_expectations::Calendar;
 use tablegate_gating::RunClock;
@@ -10,7 +10,9 @@ use tablegate_sql::{Resources, Session};
 use tablegate_store::{RunStamp, Snapshot, Store, Transaction};
 
 use crate::catalog::{Mask, Record, Records, Tombstones};
-use crate::model::{Model, ResolvedExpectation, ResolvedSubscriber, Scope, clashes_with_store};
+use crate::model::{
+    Model, ResolvedExpectation, ResolvedSubscriber, Scope, Work, clashes_with_store,
+};
 use crate::plan::{RunKind, TableColumns};
 use crate::{Options, Project, catalog};
 
@@ -107,7 +109,13 @@ impl<'a> Context<'a> {
             let streamed = model.streamed();
             scope.postpone(&model, |table| streamed.contains(table) && base.table(table).is_none());
         }
-        let ledgers = Ledger::all_stored(&base)?;
+        let mut ledgers = Ledger::all_stored(&base)?;
+        for name in &options.full_refresh {
+            match refreshed_by(&model, &scope, kind, name) {
+                Ok(tables) => ledgers.retain(|table, _| !tables.contains(table)),
+                Err(error) => errors.push(error),
+            }
+        }
         let mut context = Self {
             model,
             scope,
@@ -145,7 +153,8 @@ impl<'a> Context<'a> {
         // A table has fixed no column until it has taken something, so refused files fix none.
         let has_taken = self.ledger(main.unwrap_or(table)).is_none_or(|it| !it.columns.is_empty());
         let committed = self.base.table(table).map(|table| table.schema());
-        TableColumns::new(&self.model, table, committed, self.ledger(table).filter(|_| has_taken))
+        let ledger = self.ledger(table).filter(|_| has_taken);
+        TableColumns::new(&self.model, table, committed, ledger).committed_in(self)
     }
 
     pub(crate) fn is_replayed(&self, table: &str) -> bool {
@@ -159,6 +168,17 @@ impl<'a> Context<'a> {
         };
         let names = self.ledgers.keys().map(String::as_str).filter(|name| is_derived(name));
         names.filter(|name| self.ledger(name).is_some_and(|ledger| ledger.quarantine)).collect()
+    }
+
+    /// The committed rows of an appended table, and of those that its operators append to.
+    pub(crate) fn family(&self, table: &str) -> Vec<TableFiles> {
+        let has_rows = |name: &str| self.model.tables.get(name).is_none_or(|it| it.role.has_rows());
+        let is_derived = |name: &str| {
+            self.stored.get(name).is_some_and(|it| it.derived_from.as_deref() == Some(table))
+        };
+        let names =
+            self.ledgers.keys().filter(|name| *name == table || is_derived(name) && has_rows(name));
+        names.filter_map(|name| self.committed(name)).collect()
     }
 
     /// The committed version of a table that the store holds.
@@ -200,4 +220,29 @@ impl<'a> Context<'a> {
     pub(crate) fn expectations(&self) -> impl Iterator<Item = &ResolvedExpectation> + Clone {
         self.model.expectations.iter().filter(|it| self.scope.has_expectation(&self.model, it))
     }
+}
+
+/// The tables that start again from no rows when the table of this name is refreshed in full.
+fn refreshed_by(
+    model: &Model<'_>,
+    scope: &Scope,
+    kind: &RunKind,
+    name: &str,
+) -> Result<Vec<String>> {
+    let table = model.find(name)?;
+    let step = model.tables[table].step.map(|at| &model.steps[at]);
+    let fault = match step
+        .filter(|step| matches!(step.work, Some(Work::Query(_))) && step.outputs == [table])
+    {
+        _ if !matches!(kind, RunKind::Run | RunKind::Check) => {
+            "can be refreshed only by `run` or `check`"
+        }
+        None => "is not made by a query, so its rows might not come back after a full refresh",
+        Some(_) if !scope.has_table(model, table) => "is to be refreshed, and is not in this run",
+        Some(step) => {
+            let tables = model.written_by(step).into_iter();
+            return Ok(tables.filter(|it| model.tables[it].role != Role::Summary).collect());
+        }
+    };
+    Err(Error::project(format!("`{table}` {fault}")))
 }

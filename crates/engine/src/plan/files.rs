@@ -62,7 +62,7 @@ impl InputFiles {
         let (intake, files) = opener.intake(self.thorough)?;
         let files = match files {
             Some(files) => files,
-            None if !opener.columns.kept.is_empty() => opener.columns.nothing_new(),
+            None if !opener.columns.kept.is_empty() => opener.columns.nothing_new()?,
             None => {
                 Error::all(intake.bad.into_iter().map(|(_, error)| error))?;
                 let error = Error::input(format!(
@@ -94,8 +94,9 @@ impl InputFiles {
                     .arrivals
                     .retain(|arrival| refused.iter().all(|(name, _)| name != arrival.file.name()));
                 intake.bad.extend(refused);
-                let files =
-                    opener.open_all(intake)?.unwrap_or_else(|| opener.columns.nothing_new());
+                let files = opener
+                    .open_all(intake, true)?
+                    .map_or_else(|| opener.columns.nothing_new(), Ok)?;
                 self.tables.insert(table.to_owned(), files);
             }
         }

@@ -14,6 +14,7 @@ use tablegate_core::{Code, Error, ErrorKind, Result, Warning, counted};
 use tablegate_runtime::parallel;
 
 use super::readings::hinted;
+use super::widening::Widening;
 use super::{Context, outliers};
 use crate::model::Work;
 use crate::plan::TableColumns;
@@ -34,6 +35,8 @@ pub(crate) struct Intake {
     pub(crate) folder: String,
     /// The keys of taken files that are in that folder now, though the ledger does not say so.
     pub(crate) relocated: Vec<String>,
+    /// The keys of taken files whose content is the same under a new identity, with that identity.
+    pub(crate) restamped: Vec<(String, String)>,
     /// Tells of the files that have moved.
     pub(crate) warnings: Vec<Warning>,
 }
@@ -45,6 +48,7 @@ pub(crate) struct Arrival {
     pub(crate) key: String,
     pub(crate) fingerprint: String,
     stamp: Stamp,
+    identity: Option<String>,
     /// How many of its rows an earlier batch took.
     pub(crate) skip: u64,
     /// The key under which the table has rows of it already, which then go.
@@ -59,6 +63,7 @@ struct Sighting {
     arrival: Option<Arrival>,
     /// Its key and its earlier path, if it was taken from another folder.
     moved: Option<(String, PathBuf)>,
+    restamped: Option<(String, String)>,
 }
 
 impl Arrival {
@@ -66,7 +71,7 @@ impl Arrival {
     pub(crate) fn taken(&self, folder: &str, rows: Option<u64>) -> TakenFile {
         let name = Some(self.file.name().to_owned()).filter(|name| *name != self.key);
         let (fingerprint, folder) = (self.fingerprint.clone(), Some(folder.to_owned()));
-        TakenFile { fingerprint, folder, name, rows }
+        TakenFile { fingerprint, folder, name, rows, stamp: self.identity.clone() }
     }
 
     /// The fingerprint is of the rows that were read only if the file stayed as it was meanwhile.
@@ -139,9 +144,15 @@ impl<'a> Opener<'a> {
     }
 
     /// The arrivals as one table, if there are any.
-    pub(super) fn open_all(&self, intake: &Intake) -> Result<Option<FileTable>> {
+    pub(super) fn open_all(&self, intake: &Intake, thorough: bool) -> Result<Option<FileTable>> {
         let files: Vec<_> = intake.arrivals.iter().map(|arrival| arrival.file.clone()).collect();
-        (!files.is_empty()).then(|| self.open(&files)).transpose()
+        let widening = self.widening(&files, thorough && !self.columns.kept.is_empty());
+        (!files.is_empty()).then(|| widening.open_with_first_values(&self.types)).transpose()
+    }
+
+    fn widening<'w>(&'w self, files: &'w [SourceFile], settles: bool) -> Widening<'w> {
+        let Self { context, columns, source, folder, .. } = self;
+        Widening { context, columns, source, folder, files, settles }
     }
 
     pub(super) fn open(&self, files: &[SourceFile]) -> Result<FileTable> {
@@ -193,7 +204,7 @@ impl<'a> Opener<'a> {
         if tolerant {
             outliers::set_aside(self, &mut intake, &schemas)?;
         }
-        let table = self.open_all(&intake)?;
+        let table = self.open_all(&intake, thorough)?;
         Ok((intake, table))
     }
 
@@ -211,7 +222,8 @@ impl<'a> Opener<'a> {
         Error::all(sightings.iter().filter_map(|it| it.as_ref().err().cloned()))?;
 
         let (mut arrivals, mut moves, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
-        for Sighting { arrival, moved } in sightings.into_iter().flatten() {
+        for Sighting { arrival, moved, restamped } in sightings.into_iter().flatten() {
+            intake.restamped.extend(restamped);
             moves.extend(moved);
             let Some(mut arrival) = arrival else { continue };
             let path = Path::new(&folder).join(arrival.file.name());
@@ -249,8 +261,14 @@ impl<'a> Opener<'a> {
         if policy == OnChangedFile::Ignore && here.is_some_and(|(_, taken)| taken.rows.is_none()) {
             return Ok(Sighting::default());
         }
-        let stamp = file.stamp()?;
+        let (identity, stamp) = (file.identity(), file.stamp()?);
+        let is_known = |(_, taken): &(_, &TakenFile)| identity.is_some() && taken.stamp == identity;
         let fingerprint = match self.context.kind.batch() {
+            _ if !self.context.options.rehash
+                && let Some((_, taken)) = here.filter(is_known) =>
+            {
+                taken.fingerprint.clone()
+            }
             Some(batch) => batch.memory.fingerprint(file, stamp)?,
             None => file.fingerprint()?,
         };
@@ -259,6 +277,7 @@ impl<'a> Opener<'a> {
             key: inventory.new_key(name),
             fingerprint,
             stamp,
+            identity,
             skip: 0,
             replaces: None,
             repeats: None,
@@ -266,7 +285,7 @@ impl<'a> Opener<'a> {
         let known = here.or_else(|| inventory.moved(name, &arrival.fingerprint));
         let Some(entry @ (key, taken)) = known else {
             arrival.repeats = inventory.twin(&arrival.fingerprint).map(|it| inventory.path(it));
-            return Ok(Sighting { arrival: Some(arrival), moved: None });
+            return Ok(Sighting { arrival: Some(arrival), ..Sighting::default() });
         };
         let (is_unchanged, has_its_name) =
             (taken.fingerprint == arrival.fingerprint, taken.name(key) == name);
@@ -275,16 +294,19 @@ impl<'a> Opener<'a> {
         }
         if is_unchanged && has_its_name {
             let moved = here.is_none().then(|| (key.to_owned(), inventory.path(entry)));
+            let identity = arrival.identity.clone().filter(|_| taken.stamp != arrival.identity);
+            let restamped = identity.map(|identity| (key.to_owned(), identity));
             return Ok(Sighting {
                 arrival: taken.rows.map(|skip| Arrival { skip, ..arrival }),
                 moved,
+                restamped,
             });
         }
         // Under a wider or narrower glob a file has other partitions and another `_file`, so it is
         // taken anew. So is one that a stream stopped in, since mending it is the way to go on.
         if is_unchanged || taken.rows.is_some() || policy == OnChangedFile::Replace {
             arrival.replaces = Some(key.to_owned());
-            return Ok(Sighting { arrival: Some(arrival), moved: None });
+            return Ok(Sighting { arrival: Some(arrival), ..Sighting::default() });
         }
         let (path, table) = (file.path().display(), self.table);
         Err(Error::input(format!("{path} has changed since `{table}` took it"))
@@ -295,10 +317,7 @@ impl<'a> Opener<'a> {
     /// Opens a file by itself.
     pub(super) fn try_file(&self, file: &SourceFile, settle: bool) -> Result<FileTable> {
         self.context.resources().keep_going()?;
-        let mut table = self.open(std::slice::from_ref(file))?;
-        if settle {
-            table = table.settle(1, &self.context.resources().stop)?;
-        }
+        let table = self.widening(std::slice::from_ref(file), settle).open_as(&self.types)?;
         let names: HashSet<_> =
             table.schema().fields().iter().map(|field| fold(field.name())).collect();
         for lost in self.columns.kept.iter().filter(|kept| !names.contains(&fold(kept.name()))) {

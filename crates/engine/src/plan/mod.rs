@@ -17,6 +17,7 @@ pub(crate) mod rules;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod widening;
 
 pub(crate) use bind::{BoundTable, bad_file_schema};
 pub(crate) use columns::TableColumns;
@@ -26,7 +27,7 @@ pub(crate) use features::Features;
 pub(crate) use files::InputFiles;
 pub(crate) use intake::{FolderMemory, Intake, Opener, whole_files};
 pub(crate) use kind::RunKind;
-pub(crate) use output::{Planner, StepOutput};
+pub(crate) use output::{Planner, StepOutput, group_keys};
 use serde::Serialize;
 pub(crate) use survey::{Purpose, Survey};
 use tablegate_core::{Code, Result, Warning};

@@ -6,13 +6,14 @@ use std::collections::BTreeSet;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::prelude::DataFrame;
 use tablegate_connector_api::{OpenedSource, SourceConnector, SourceContext};
-use tablegate_core::names::fold;
-use tablegate_core::{Result, Warning};
+use tablegate_core::names::{Match, fold, resolve};
+use tablegate_core::{Error, Result, Warning};
 use tablegate_gating::Rows;
 use tablegate_sql::lineage::{Source, trace};
-use tablegate_sql::{Query, Session, declared_as};
+use tablegate_sql::{GroupKeys, Query, Session, declared_as};
 use tablegate_store::stored_schema;
 
+use super::bind::names;
 use super::{Context, Features, InputFiles, features};
 use crate::catalog::ExtractorRecord;
 use crate::model::{Step, Work, uses_deleted};
@@ -46,7 +47,7 @@ pub(super) struct Traced {
     pub(super) extractors: Vec<ExtractorRecord>,
 }
 
-/// Plans steps over the tables of a self.session.
+/// Plans steps over the tables of a session.
 pub(crate) struct Planner<'a> {
     pub(crate) context: &'a Context<'a>,
     pub(crate) session: &'a Session,
@@ -68,7 +69,7 @@ impl Planner<'_> {
         };
         let made = match work {
             _ if self.context.is_replayed(table) => {
-                let nothing = self.context.columns(table).nothing_new();
+                let nothing = self.context.columns(table).nothing_new()?;
                 own(nothing.schema(), Rows::Files(nothing))
             }
             Work::Function(function) => return self.call(function, step),
@@ -133,6 +134,10 @@ impl Planner<'_> {
     fn framed(&self, table: &str, frame: DataFrame) -> Result<StepOutput> {
         let traced = trace(frame.logical_plan());
         let (frame, schema) = self.context.columns(table).cast(frame)?;
+        let write_mode = &self.context.model.tables[table].write_mode;
+        if write_mode.follows_groups() {
+            group_keys(table, &frame, &write_mode.replace_by)?;
+        }
         let lineage =
             Traced { direct: traced.columns, indirect: traced.indirect, ..Traced::default() };
         Ok(StepOutput { lineage, ..StepOutput::new(table, schema, Rows::Frame(frame.into())) })
@@ -170,4 +175,23 @@ impl Planner<'_> {
         outputs.sort_by_key(|(table, _)| step.outputs.iter().position(|it| it == *table));
         outputs.into_iter().map(made).collect()
     }
+}
+
+/// The keys by which the query of an incremental aggregate can be computed in parts.
+pub(crate) fn group_keys(
+    table: &str,
+    query: &DataFrame,
+    replace_by: &[String],
+) -> Result<GroupKeys> {
+    let position = |key: &String| match resolve(key, names(query.schema().as_arrow())) {
+        Match::One(at) => Some(at),
+        _ => None,
+    };
+    GroupKeys::of(query, &Vec::from_iter(replace_by.iter().filter_map(position))).map_err(|why| {
+        Error::project(format!(
+            "`{table}` cannot be computed one `replace_by` key at a time: {}",
+            why.message()
+        ))
+        .with_help("remove `incremental`, and the whole query is computed at each run")
+    })
 }

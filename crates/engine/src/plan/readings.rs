@@ -19,9 +19,7 @@ pub(super) fn hinted(context: &Context<'_>, table: &str, source: &FileSource) ->
     let kept = context.columns(table).kept.into_iter().filter(|it| it.data_type().is_string());
     let text = kept.map(|it| fold(it.name())).filter(|name| !typed.contains(name)).collect();
 
-    let rules = declared.checks.iter().flat_map(DataQuality::classifiers);
-    let mut dates: Vec<_> =
-        rules.flat_map(|rule| date_columns(rule, &context.model.project.registry)).collect();
+    let mut dates = compared_with_dates(context, table);
     // Something may rely on the type of dates that have been published as text. Rules read them
     // as dates all the same.
     if let Some(published) = context.base.table(table).filter(|it| it.rows() > 0) {
@@ -30,6 +28,17 @@ pub(super) fn hinted(context: &Context<'_>, table: &str, source: &FileSource) ->
         dates.retain(|name| text().all(|field| fold(field.name()) != *name));
     }
     masked_if_tagged(context, table, source.clone()).with_hints(text, dates)
+}
+
+/// A table's source as it would be read if nothing were committed.
+pub(super) fn unhinted(context: &Context<'_>, table: &str, source: &FileSource) -> FileSource {
+    masked_if_tagged(context, table, source.clone())
+        .with_hints(Vec::new(), compared_with_dates(context, table))
+}
+
+fn compared_with_dates(context: &Context<'_>, table: &str) -> Vec<String> {
+    let rules = context.model.tables[table].checks.iter().flat_map(DataQuality::classifiers);
+    rules.flat_map(|rule| date_columns(rule, &context.model.project.registry)).collect()
 }
 
 /// If the table or a column of it has a masked tag, the source is told so, and which names are known.

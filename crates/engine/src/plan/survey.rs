@@ -216,12 +216,11 @@ impl<'a> Walk<'a> {
             )?;
             let records = super::records(&context.model, Some(context), &made, &bound)?;
             for output in bound.outputs() {
-                self.session.register(
-                    output.table(),
-                    Relation::empty(
-                        context.columns(output.table()).schema_after(&output.schema())?,
-                    ),
-                )?;
+                let columns = context.columns(output.table());
+                let schema = columns.schema_after(&output.schema())?;
+                let yaml_path = &context.model.tables[output.table()].yaml_path;
+                columns.check_values(&schema).map_err(|error| yaml_path.locate(error))?;
+                self.session.register(output.table(), Relation::empty(schema))?;
             }
             // An external table's statistics choose the queries that `explain` shows.
             if let (Rows::Files(files), true) = (&made.rows, step.is_external()) {

@@ -12,6 +12,7 @@ use tablegate_report::Alerts;
 
 use super::OnSchemaChange;
 use super::origin::Batch;
+use crate::OnRejected;
 
 /// A key's name, the schema of its value, and what an editor says of it.
 pub(crate) struct Property(&'static str, fn(&mut SchemaGenerator) -> Schema, &'static str);
@@ -124,13 +125,9 @@ const CHECKS: &[Property] = &[
 
 /// A table has at most one of these.
 pub(super) const ORIGINS: &[Property] = &[
-    Property("source", source, "InputFiles or a table of another system, copied into the store."),
+    Property("source", source, "Files or a table of another system, copied into the store."),
     Property("stream", of::<FileSource>, "A watched folder, whose files are appended."),
-    Property(
-        "external",
-        source,
-        "InputFiles or a table of another system, read and checked in place.",
-    ),
+    Property("external", source, "Files or a table of another system, read and checked in place."),
     Property("sql", of::<String>, "One query, in DataFusion's dialect, over the project's tables."),
 ];
 
@@ -153,6 +150,11 @@ pub(super) const TABLE: Properties = &[
             "on_schema_change",
             of::<OnSchemaChange>,
             "What happens when new rows lack a column.",
+        ),
+        Property(
+            "on_rejected",
+            of::<OnRejected>,
+            "What becomes of a row whose update is rejected.",
         ),
         Property("batch", of::<Batch>, "When a stream commits what has arrived."),
         Property("columns", |it| by_name(map(it, COLUMN)), "Types and flags, by column."),

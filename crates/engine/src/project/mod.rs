@@ -27,7 +27,7 @@ pub(crate) use source::{Input, SharedPublisher};
 pub(crate) use subscriber::Destination;
 pub use subscriber::Subscriber;
 pub(crate) use table::Origin;
-pub use table::{Column, OnSchemaChange, Table};
+pub use table::{Column, OnRejected, OnSchemaChange, Table};
 use tablegate_classifiers::Registry;
 use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
 use tablegate_expectations::CustomExpectation;

@@ -53,6 +53,7 @@ impl File {
         table.incremental = self.0.get(node, "incremental");
         table.replace_by = self.0.get(node, "replace_by").unwrap_or_default();
         table.on_schema_change = self.0.get(node, "on_schema_change");
+        table.on_rejected = self.0.get(node, "on_rejected");
         table.batching = self
             .0
             .get(node, "batch")

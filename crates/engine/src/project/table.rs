@@ -21,6 +21,7 @@ pub struct Table {
     pub(crate) incremental: Option<String>,
     pub(crate) replace_by: Vec<String>,
     pub(crate) on_schema_change: Option<OnSchemaChange>,
+    pub(crate) on_rejected: Option<OnRejected>,
     pub(crate) batching: Option<Batching>,
     pub(crate) columns: Vec<Column>,
     pub(crate) classifiers: Vec<(Classifier, YamlPath)>,
@@ -69,6 +70,18 @@ pub enum OnSchemaChange {
     Allow,
 }
 
+/// What becomes of a committed row when a filter removes the row that was to replace it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OnRejected {
+    /// It goes, so that the table shows no value that is known to be out of date.
+    #[default]
+    RemoveOld,
+    /// It stays until a row with its key passes.
+    KeepOld,
+}
+
 impl Table {
     /// Rows that are copied into the store.
     pub fn source(name: impl Into<String>, source: impl Into<Source>) -> Self {
@@ -111,6 +124,7 @@ impl Table {
             incremental: None,
             replace_by: Vec::new(),
             on_schema_change: None,
+            on_rejected: None,
             batching: None,
             columns: Vec::new(),
             classifiers: Vec::new(),
@@ -143,6 +157,12 @@ impl Table {
     #[must_use]
     pub fn on_schema_change(self, action: OnSchemaChange) -> Self {
         Self { on_schema_change: Some(action), ..self }
+    }
+
+    /// Sets what becomes of a committed row when its update under `replace_by` is rejected.
+    #[must_use]
+    pub fn on_rejected(self, action: OnRejected) -> Self {
+        Self { on_rejected: Some(action), ..self }
     }
 
     /// Sets when its stream commits.

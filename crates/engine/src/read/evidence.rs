@@ -139,7 +139,7 @@ fn add(
     };
     let fields = Arc::new(Schema::new(columns.split_whitespace().map(field).collect::<Vec<_>>()));
     let mut decoder = ReaderBuilder::new(Arc::clone(&fields)).build_decoder()?;
-    decoder.serialize(&rows.collect::<Vec<_>>())?;
+    decoder.serialize(&rows.map(saturated).collect::<Vec<_>>())?;
     let batch = decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(Arc::clone(&fields)));
 
     let catalog = context.catalog(&context.copied_config().options().catalog.default_catalog);
@@ -148,4 +148,11 @@ fn add(
     }
     let rows = MemTable::try_new(fields, vec![vec![batch]])?;
     context.register_table(TableReference::partial(schema, table), Arc::new(rows)).map(drop)
+}
+
+/// The row with each count that a signed integer cannot hold as the largest that it can.
+fn saturated(mut row: Value) -> Value {
+    let cells = row.as_object_mut().into_iter().flat_map(|cells| cells.values_mut());
+    cells.filter(|cell| cell.is_u64() && !cell.is_i64()).for_each(|cell| *cell = i64::MAX.into());
+    row
 }

@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 pub use log::LogEntry;
 use tablegate_append::TableFiles;
 use tablegate_core::names::{Match, resolve};
-use tablegate_core::{Error, Report, Result};
+use tablegate_core::{Error, Report, Result, Warning};
 use tablegate_runtime::on_own_thread;
 use tablegate_sql::{Batches, Query, Session};
 use tablegate_store::{Snapshot, Store};
@@ -73,6 +73,11 @@ impl Reader<'_> {
     /// The report of every run, oldest first.
     pub fn runs(&self) -> Result<Vec<Report>> {
         self.store.runs()
+    }
+
+    /// A warning for each run record that cannot be read, and that [`runs`](Self::runs) leaves out.
+    pub fn damaged_runs(&self) -> Result<Vec<Warning>> {
+        self.store.damaged_runs()
     }
 
     /// The Parquet files of a table, in row order.

@@ -8,6 +8,7 @@ use tablegate_core::{Code, Error, Failure, Result, Warning};
 use tablegate_gating::{Gating, Part, merged};
 use tablegate_operators::{Gated, Manifest};
 
+use super::refusals::Refusals;
 use super::set_aside;
 use crate::plan::{BoundTable, Context, Intake};
 
@@ -26,6 +27,7 @@ pub(super) fn gate_by_file(
     batch.iter().for_each(|batch| batch.memory.left_behind.store(left_behind, Ordering::Relaxed));
     let mut bad: Vec<_> =
         intake.bad.iter().map(|(name, error)| (name.as_str(), error.clone())).collect();
+    let mut refusals = Refusals::default();
     let (mut manifests, mut whole, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
     for (at, manifest) in gating.parts(&parts, gate, &bound.input)?.into_iter().enumerate() {
         let (arrival, name) = (&intake.arrivals[at], intake.arrivals[at].file.name());
@@ -39,14 +41,19 @@ pub(super) fn gate_by_file(
         let (manifest, report) = match judged {
             Ok(judged) => judged,
             Err(error) if bad_files.is_some() => {
+                // A refused file's keys made later files look like duplicates, so judge those again.
+                if gate.has_unique_key() && refusals.may_have_misled(at, gating, &parts, bound)? {
+                    continue;
+                }
                 if let Some(batch) = batch {
                     batch.memory.refused.lock().insert(arrival.fingerprint.clone());
                 }
-                // A refused file's keys made later files look like duplicates, so judge those again.
-                let has_misled = at + 1 < parts.len() || at > 0 && arrival.replaces.is_some();
-                if has_misled && gate.has_unique_key() {
-                    intake.refused.lock().push((name.to_owned(), error.clone()));
-                    return Err(error);
+                if gate.has_unique_key()
+                    && (at + 1 < parts.len() || at > 0 && arrival.replaces.is_some())
+                {
+                    refusals.add(at, arrival.replaces.is_some(), &error);
+                    intake.refused.lock().push((name.to_owned(), error));
+                    continue;
                 }
                 bad.push((name, error));
                 continue;
@@ -64,7 +71,7 @@ pub(super) fn gate_by_file(
         whole.extend(
             (arrival.skip == 0).then(|| (Some(key), name.to_owned(), parts[at].file.clone())),
         );
-        // InputFiles with a header and no rows are all alike, and repeat nothing.
+        // Files with a header and no rows are all alike, and repeat nothing.
         if let Some(earlier) = arrival.repeats.as_ref().filter(|_| report.rows_in > 0) {
             let message = format!(
                 "{name} has the same content as {}, so its rows would be there twice; remove \
@@ -75,6 +82,7 @@ pub(super) fn gate_by_file(
         }
         manifests.push((name, manifest));
     }
+    refusals.first.map_or(Ok(()), Err)?;
     // A refused file must not add a column or widen a type, unless no other file could give any.
     let (kept, refused) = (context.columns(gate.table()).kept.len(), &bad[intake.bad.len()..]);
     if !refused.is_empty()

@@ -98,7 +98,7 @@ fn rows_are_as_committed(staged: &StagedTables<'_>, tables: &[String]) -> Result
     Ok(true)
 }
 
-/// Tells of each table that would lose rows which a later run does not bring back by itfindings.
+/// Tells of each table that would lose rows which a later run does not bring back by itself.
 pub(super) fn dropped_rows(context: &Context<'_>, findings: &Findings) -> Vec<Warning> {
     let Context { model, base, ledgers, .. } = context;
     let passed =

@@ -38,9 +38,13 @@ impl ByFile {
                 let parts = content.split(segments).into_iter();
                 parts.map(|(file, rows)| (file.to_owned(), rows.relation())).collect()
             }
-            Self::Source(Relation { files, columns, schema }) => {
-                let part =
-                    |files| Relation { files, columns: columns.clone(), schema: schema.clone() };
+            Self::Source(Relation { files, columns, schema, .. }) => {
+                let part = |files| Relation {
+                    files,
+                    columns: columns.clone(),
+                    schema: schema.clone(),
+                    rows: None,
+                };
                 files.file_names().into_iter().zip(files.per_file().into_iter().map(part)).collect()
             }
         }

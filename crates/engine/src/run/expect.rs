@@ -19,7 +19,8 @@ pub(super) fn of_run(tables: &StagedTables<'_>, findings: &mut Findings) -> Resu
     let (context, session) = (tables.context, tables.workers.session);
     let remembered =
         context.expectations().filter(|it| it.check.needs_history() && is_reached(it, session));
-    let history = history::of(context, &remembered.map(|it| it.tables[0].as_str()).collect())?;
+    let (history, warnings) = history::of(context, &Vec::from_iter(remembered))?;
+    findings.report.warnings.extend(warnings);
     if context.expectations().any(|it| is_reached(it, session)) {
         context.options.tell(Progress::Expecting);
     }

@@ -3,16 +3,53 @@
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
-use tablegate_core::Result;
+use tablegate_core::{Result, Warning};
 use tablegate_expectations::History;
+use tablegate_expectations::internal::earliest_day;
+use tablegate_store::internal::RecentRuns;
 
+use crate::model::ResolvedExpectation;
 use crate::plan::Context;
 
-/// The row counts that passing runs left, and the last committed schema, of each of `tables`.
-pub(super) fn of(context: &Context<'_>, tables: &BTreeSet<&str>) -> Result<History> {
-    let runs = if tables.is_empty() { Vec::new() } else { context.store.runs()? };
+/// How many run records are read at first. Each further reading doubles their number.
+const FIRST_RUNS: usize = 40;
+
+/// What these expectations need to know of earlier runs, and a warning for each damaged record. It
+/// reads the newest records, until an older one could change no verdict.
+pub(super) fn of(
+    context: &Context<'_>,
+    expectations: &[&ResolvedExpectation],
+) -> Result<(History, Vec<Warning>)> {
+    if expectations.is_empty() {
+        return Ok(Default::default());
+    }
+    let tables = expectations.iter().map(|it| it.tables[0].as_str()).collect();
+    let mut runs = RecentRuns::of(&context.store)?;
+    loop {
+        runs.read(runs.reports.len().max(FIRST_RUNS))?;
+        let history = of_runs(context, &tables, &runs);
+        let reach =
+            |it: &&ResolvedExpectation| earliest_day(&it.check, &history, &context.model.calendar);
+        if runs.is_complete()
+            || expectations
+                .iter()
+                .map(reach)
+                .min()
+                .flatten()
+                .is_some_and(|day| !runs.has_unread_after(day))
+        {
+            return Ok((history, runs.warnings));
+        }
+    }
+}
+
+/// The row counts that these runs left, and the last committed schema, of each of `tables`.
+fn of_runs(context: &Context<'_>, tables: &BTreeSet<&str>, recent: &RecentRuns<'_>) -> History {
+    let runs = &recent.reports;
     // A crash just after a commit leaves it with no run record.
-    let is_unrecorded = runs.iter().all(|run| run.run_id != context.base.run_id());
+    let is_unrecorded = runs.iter().all(|run| run.run_id != context.base.run_id())
+        && (recent.is_complete()
+            || runs.front().is_none_or(|run| run.started_at <= context.base.time()));
     let mut history = History::default().replay(context.kind.replayed().is_some());
     for &table in tables {
         let committed = context.base.table(table);
@@ -26,6 +63,15 @@ pub(super) fn of(context: &Context<'_>, tables: &BTreeSet<&str>) -> Result<Histo
             let added = counts.iter().scan(0, |before, &(day, rows)| {
                 Some((day, rows as i64 - std::mem::replace(before, rows) as i64))
             });
+            // Only the first run that a table had is known to have started from no rows.
+            let has_earlier = !recent.is_complete()
+                || runs.front().is_some_and(|run| {
+                    run.version > Some(1)
+                        && run.row_counts.get(table).is_some_and(|rows| {
+                            run.tables.get(table).is_none_or(|it| it.rows_out != *rows)
+                        })
+                });
+            let added = added.skip(has_earlier.into());
             let kept = context.ledger(table).and(committed).map_or(0, |it| it.rows());
             history = history.additions(table, kept, without_backfills(context, added));
         }
@@ -36,7 +82,7 @@ pub(super) fn of(context: &Context<'_>, tables: &BTreeSet<&str>) -> Result<Histo
             history = history.schema(table, schema);
         }
     }
-    Ok(history)
+    history
 }
 
 /// A run that is dated before an earlier one is a backfill, and no step in time. Those of this

@@ -47,9 +47,11 @@ impl Pass<'_> {
             (Some(files), None) => self.of_files(&files, change)?,
             (None, _) => (self.together(rows)?.0, None),
         };
-        gated.warnings.extend(lost_columns(table, bound.input.lost()));
-        if bound.input.schema.fields().len() > context.columns(table).kept.len() {
-            gated.warnings.extend(bound.input.lost().map(|column| gaps::renamed(table, column)));
+        let columns = context.columns(table);
+        let lost = || bound.input.lost().filter(|column| !columns.is_optional(column));
+        gated.warnings.extend(lost_columns(table, lost()));
+        if bound.input.schema.fields().len() > columns.kept.len() {
+            gated.warnings.extend(lost().map(|column| gaps::renamed(table, column)));
         }
         Ok((gated, by_file))
     }

@@ -1,7 +1,7 @@
 //! Tells when a publisher that appends returns the rows that it returned last time.
 
 use chrono::NaiveDate;
-use tablegate_append::{RowKeys, TableFiles};
+use tablegate_append::{TableFiles, digest};
 use tablegate_core::{Code, Result, Warning};
 use tablegate_sql::Resources;
 
@@ -22,12 +22,10 @@ impl Returned {
         resources: &Resources,
     ) -> Result<Self> {
         // Rows of a type that cannot be compared count as new.
-        let keys = RowKeys::new(rows.schema.clone()).ok().filter(|_| rows.rows() > 0);
-        let Some(mut keys) = keys else {
+        let Some(digest) = digest(rows, resources)?.filter(|_| rows.rows() > 0) else {
             return Ok(Self { position: None, is_retry: false, warning: None });
         };
-        let [high, low] = keys.digest(rows, resources)?;
-        let digest = format!("{high:016x}{low:016x} ");
+        let digest = format!("{digest:032x} ");
         let position = format!("{digest}{today}");
         let is_retry = last == Some(position.as_str());
         let warning = last.filter(|last| last.starts_with(&digest)).map(|_| {

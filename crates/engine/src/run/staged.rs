@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::buffer::BooleanBuffer;
-use tablegate_append::{Change, Consumed, Ledger, TableFiles};
+use tablegate_append::{Ledger, TableFiles};
 use tablegate_core::{Error, Result};
 use tablegate_gating::Workers;
-use tablegate_sql::Session;
 use tablegate_store::Transaction;
 
 use super::dilution::Provenance;
-use crate::model::Step;
 use crate::plan::{Context, Intake};
 
 pub(super) struct StagedTables<'a> {
@@ -52,46 +50,30 @@ impl<'a> StagedTables<'a> {
         Ok(Some((content, ledger.clone())))
     }
 
-    /// For an incremental query, its inputs with the rows that it has consumed left out.
-    pub(super) fn unconsumed(&self, step: &Step<'_>) -> Result<Option<(Session, Change)>> {
-        let context = self.context;
-        let table = step.outputs.first().filter(|table| !context.is_replayed(table));
-        let Some((table, Some(input))) =
-            table.map(|it| (it, &context.model.tables[it].write_mode.incremental))
-        else {
-            return Ok(None);
-        };
-        let (mut content, ledger) = self.appended(input)?.ok_or_else(|| {
-            Error::project(format!("`{input}` was never appended to"))
-                .with_help(format!("run `{input}` first"))
-        })?;
-        let now = Consumed { table: input.clone(), epoch: ledger.epoch, rows: content.rows() };
-        let before = context.ledger(table).and_then(|ledger| ledger.consumed.as_ref());
-        let (change, seen) = Change::of_incremental(before, now);
-        content.retain(
-            &BooleanBuffer::collect_bool(content.rows() as usize, |row| row as u64 >= seen),
-            input,
-            &*self.workers.scratch.transaction()?,
-            context.resources(),
-        )?;
-
-        let session = self.workers.session.only(&step.inputs)?;
-        session.register(input, content.relation())?;
-        Ok(Some((session, change)))
-    }
-
-    /// Records the source's folder for each taken file that has come to lie in it.
+    /// Records the source's folder for each taken file that has come to lie in it. New identities go
+    /// along with any change to the ledger, and are not worth a commit of their own.
     pub(super) fn relocate(&mut self, table: &str, intake: Option<&Intake>) -> Result<()> {
-        let intake = intake.filter(|intake| !intake.relocated.is_empty());
-        let (Some(intake), Some((content, mut ledger))) = (intake, self.appended(table)?) else {
-            return Ok(());
-        };
-        for key in &intake.relocated {
-            if let Some(file) = ledger.files.get_mut(key) {
-                file.folder = Some(intake.folder.clone());
-            }
+        let Some(intake) = intake else { return Ok(()) };
+        if !intake.relocated.is_empty()
+            && let Some(committed) = self.appended(table)?
+        {
+            self.appended.insert(table.to_owned(), committed);
         }
-        self.appended.insert(table.to_owned(), (content, ledger));
+        let Some((_, ledger)) = self.appended.get_mut(table) else { return Ok(()) };
+        for key in &intake.relocated {
+            ledger
+                .files
+                .get_mut(key)
+                .into_iter()
+                .for_each(|file| file.folder = Some(intake.folder.clone()));
+        }
+        for (key, identity) in &intake.restamped {
+            ledger
+                .files
+                .get_mut(key)
+                .into_iter()
+                .for_each(|file| file.stamp = Some(identity.clone()));
+        }
         Ok(())
     }
 

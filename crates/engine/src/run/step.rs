@@ -138,7 +138,7 @@ impl<'s, 'a> Steps<'s, 'a> {
     /// Records nothing of a table until all its rows are judged, so that it may be tried again.
     fn attempt(&mut self, step: &Step<'_>, work: &Work<'_>) -> Result<()> {
         let context @ Context { model, tombstones, clock, .. } = self.context;
-        let unconsumed = self.tables.unconsumed(step)?;
+        let unconsumed = super::incremental::unconsumed(self.tables, step)?;
         let session = unconsumed.as_ref().map_or(self.workers.session, |(session, _)| session);
         for mut made in (Planner { context, session }).outputs(step, work, &mut self.files)? {
             let table = &made.table.clone();
@@ -174,6 +174,9 @@ impl<'s, 'a> Steps<'s, 'a> {
                 let mut change = unconsumed
                     .as_ref()
                     .map_or_else(|| self.change_of(work, table), |(_, it)| it.clone());
+                if let (Some(stale), Rows::Frame(frame)) = (&change.stale, &mut made.rows) {
+                    **frame = stale.filter(frame.as_ref().clone())?;
+                }
                 if matches!(work, Work::Function(_)) && step.inputs.is_empty() {
                     self.skip_retry(&mut made, &mut change)?;
                 }
@@ -248,13 +251,14 @@ impl<'s, 'a> Steps<'s, 'a> {
         let intake = self.files.intake(&made.table);
         let committed_keys = match change.idle || change.afresh {
             true => None,
-            false => merge::committed_keys(self.tables, bound, &made.rows, intake)?,
+            false => merge::committed_keys(self.tables, bound, &made.rows, intake, &change)?,
         };
         let transaction = if commits || written.is_empty() {
             Arc::clone(&self.tables.transaction)
         } else {
             self.workers.scratch.transaction()?
         };
+        merge::keep_key_bounds(context, bound, &transaction);
         let mut gating = Gating::new(self.workers, &transaction, &written);
         gating.committed_keys = committed_keys.as_ref();
         let reads_source = matches!(work, Work::Files { .. });

@@ -7,6 +7,7 @@ use super::calendars::Day;
 use super::counts::{Count, refuse_filter};
 use super::{Finding, Judge, Rule, rule};
 use crate::binder::Binder;
+use crate::{Calendar, History};
 
 /// Makes the median absolute deviation of normally distributed counts their standard deviation.
 const MAD_TO_DEVIATION: f64 = 1.4826;
@@ -115,6 +116,37 @@ impl RowCountAnomaly {
         Self { expected: Some(Count(rows)), ..self }
     }
 
+    /// The earlier runs that it may compare with.
+    fn runs(&self, table: &str, history: &History, calendar: &Calendar) -> Result<Runs> {
+        let (additions, today) = (history.additions.get(table), calendar.today);
+        let mut runs = additions.map(|it| it.runs.clone()).unwrap_or_else(|| {
+            let counts = history.counts.get(table).into_iter().flatten();
+            counts.map(|&(day, rows)| (day, signed(rows))).collect()
+        });
+        let first = self.start_date.as_ref().map(|day| day.on(calendar)).transpose()?;
+        runs.retain(|(day, _)| {
+            (first.unwrap_or(NaiveDate::MIN)..=today).contains(day)
+                && (!self.same_weekday || day.weekday() == today.weekday())
+        });
+        Ok(Runs::new(runs, today, additions.is_some()))
+    }
+
+    /// The day of the earliest run that it needs, unless that may be older than all of `history`.
+    pub(crate) fn earliest_day(
+        &self,
+        table: &str,
+        history: &History,
+        calendar: &Calendar,
+    ) -> Option<NaiveDate> {
+        // The last run may be one that this run repeats, and the first may lack its own reruns.
+        let runs = self.runs(table, history, calendar).ok()?.counts;
+        let in_window = runs.len().checked_sub(self.window.saturating_add(2)).map(|at| runs[at].0);
+        in_window.or_else(|| {
+            let first = self.start_date.as_ref()?.on(calendar).ok()?;
+            Some(history.counts.get(table)?.get(1)?.0).filter(|earliest| *earliest < first)
+        })
+    }
+
     fn judge(&self, count: i64, runs: &Runs) -> Finding {
         let earlier = runs.before(count);
         let recent = &earlier[earlier.len().saturating_sub(self.window)..];
@@ -167,19 +199,9 @@ impl RowCountAnomaly {
 
 impl Rule for RowCountAnomaly {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        let (history, today) = (binder.history, binder.calendar.today);
-        let table = binder.check.registered_name(&binder.check.table);
-        let additions = history.additions.get(table);
-        let mut runs = additions.map(|it| it.runs.clone()).unwrap_or_else(|| {
-            let counts = history.counts.get(table).into_iter().flatten();
-            counts.map(|&(day, rows)| (day, signed(rows))).collect()
-        });
-        let first = self.start_date.as_ref().map(|day| day.on(binder.calendar)).transpose()?;
-        runs.retain(|(day, _)| {
-            (first.unwrap_or(NaiveDate::MIN)..=today).contains(day)
-                && (!self.same_weekday || day.weekday() == today.weekday())
-        });
-        let runs = Runs::new(runs, today, additions.is_some());
+        let (history, table) = (binder.history, binder.check.registered_name(&binder.check.table));
+        let (runs, additions) =
+            (self.runs(table, history, binder.calendar)?, history.additions.get(table));
         let (committed, is_replay) = (additions.map_or(0, |it| it.committed), history.is_replay);
         let (rule, rows) = (self.clone(), binder.rows());
         Ok(Box::new(move |readings| {

@@ -106,16 +106,21 @@ impl<'a> Destination<'a> {
 
     /// Takes back a column that [`add`](Self::add) made, unless someone has put a value in it.
     pub(super) async fn drop_if_empty(&self, column: &Column) -> Result<()> {
-        let (table, column) = (&self.name, quoted(&column.name));
-        let sql = format!("SELECT FROM {table} WHERE {column} IS NOT NULL LIMIT 1");
+        let column = quoted(&column.name);
         // The first look is the slow one, and holds up nobody. Only the second is final.
-        if self.client.query_opt(&sql, &[]).await.or_failure()?.is_none() {
-            self.exclusively(&format!("LOCK TABLE {table}")).await?;
-            if self.client.query_opt(&sql, &[]).await.or_failure()?.is_none() {
+        if self.is_empty(&column).await? {
+            self.exclusively(&format!("LOCK TABLE {}", self.name)).await?;
+            if self.is_empty(&column).await? {
                 self.alter(&format!("DROP {column}")).await?;
             }
         }
         Ok(())
+    }
+
+    /// Whether the column of this quoted name has only nulls.
+    pub(super) async fn is_empty(&self, column: &str) -> Result<bool> {
+        let sql = format!("SELECT FROM {} WHERE {column} IS NOT NULL LIMIT 1", self.name);
+        Ok(self.client.query_opt(&sql, &[]).await.or_failure()?.is_none())
     }
 
     pub(super) async fn alter(&self, change: &str) -> Result<()> {

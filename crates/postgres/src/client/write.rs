@@ -26,6 +26,13 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
 /// Binary COPY needs the exact types, so rows for a table with others wait here.
 const STAGE: &str = "pg_temp.tablegate_stage";
 
+#[derive(PartialEq)]
+enum Written {
+    All,
+    /// Nothing, because a column of a table that we created needs another type. All its rows must be sent.
+    Outgrown,
+}
+
 impl Sink {
     pub(crate) fn check(&self) -> Result<()> {
         let faults = [settings::validate(&self.url).err(), TableName::parse(&self.to_table).err()];
@@ -36,12 +43,15 @@ impl Sink {
         let columns = delivery.schema().fields().iter().map(|field| Column::new(field));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let mut added = Vec::new();
-        let delivered = self.write(delivery, &columns, &mut added);
+        let mut delivered = self.write(delivery, &columns, &mut added, false);
+        if delivered == Ok(Written::Outgrown) {
+            delivered = self.write(delivery, &columns, &mut added, true);
+        }
         if delivered.is_err() && !added.is_empty() {
             // An empty column that stays behind does no harm, so the first error is the one to tell.
             let _ = self.take_back(delivery, &added);
         }
-        delivered
+        delivered.map(drop)
     }
 
     fn begin<'c>(
@@ -67,7 +77,8 @@ impl Sink {
         delivery: &DeliveryRequest<'_>,
         columns: &'c [Column],
         added: &mut Vec<&'c Column>,
-    ) -> Result<()> {
+        resends: bool,
+    ) -> Result<Written> {
         let (runtime, client) = &connect(&self.url, delivery.base())?;
         let (table, positions, start, slots) = loop {
             let table = self.begin(runtime, client, columns)?;
@@ -81,7 +92,9 @@ impl Sink {
             } else {
                 (runtime.block_on(Positions::find(client, &table.name))?, Some(Start::Afresh))
             };
-            let Some(start) = start else { return Ok(()) };
+            let Some(start) = start.map(|start| if resends { Start::Afresh } else { start }) else {
+                return Ok(Written::All);
+            };
             let slots = runtime.block_on(table.slots(columns))?;
             let lacking = columns.iter().zip(&slots).filter(|(_, slot)| slot.is_none());
             let lacking: Vec<_> = lacking.map(|(column, _)| column).collect();
@@ -106,15 +119,18 @@ impl Sink {
             let create = format!("CREATE TEMP TABLE {STAGE} ({staged}) ON COMMIT DROP");
             runtime.block_on(client.batch_execute(&create)).or_failure()?;
             let rows = copy(runtime, client, STAGE, columns, batches)?;
-            let may_alter = table.is_own && start == Start::Afresh;
-            runtime.block_on(unstage(client, &table, &into, columns, &slots, may_alter))?;
+            if runtime.block_on(unstage(client, &table, &into, columns, &slots, start, resends))?
+                == Written::Outgrown
+            {
+                return Ok(Written::Outgrown);
+            }
             rows
         };
         runtime.block_on(async {
             if let Some(positions) = positions {
                 positions.set(&table, delivery, start.offset() + rows).await?;
             }
-            client.batch_execute("COMMIT").await.or_failure()
+            client.batch_execute("COMMIT").await.or_failure().map(|()| Written::All)
         })
     }
 }
@@ -149,16 +165,33 @@ async fn unstage(
     into: &str,
     columns: &[Column],
     slots: &[Slot],
-    may_alter: bool,
-) -> Result<()> {
+    start: Start,
+    resends: bool,
+) -> Result<Written> {
     let mut values = Vec::new();
     for (at, (column, slot)) in columns.iter().zip(slots).enumerate() {
         let mut sql = &slot.sql;
-        if let Err(misfit) = fits(client, at, column, slot).await {
-            if !may_alter {
-                return Err(in_column(&column.name)(misfit));
-            }
+        let misfit = fits(client, at, column, slot).await.err();
+        if let Some(misfit) = misfit.clone().filter(|_| !table.is_own) {
+            let change = format!(
+                "ALTER TABLE {} ALTER {1} TYPE {2} USING {1}::{2}",
+                table.name, slot.name, column.sql
+            );
+            return Err(in_column(&column.name)(misfit)
+                .with_help(format!("change the type on one side, as with `{change}`")));
+        }
+        if misfit.is_some() {
             client.batch_execute("ROLLBACK TO fits").await.or_failure()?;
+        }
+        // A column that was text for want of a value takes the type of its first values.
+        let may_be_blank = table.is_own
+            && slot.sql == "text"
+            && column.sql != "text"
+            && (resends || start != Start::Afresh);
+        if misfit.is_some() || may_be_blank && table.is_empty(&slot.name).await? {
+            if start != Start::Afresh {
+                return Ok(Written::Outgrown);
+            }
             sql = &column.sql;
             let change = format!("ALTER {} TYPE {sql} USING NULL", slot.name);
             table.alter(&change).await.map_err(in_column(&column.name))?;
@@ -169,7 +202,7 @@ async fn unstage(
         "INSERT INTO {into} OVERRIDING SYSTEM VALUE SELECT {} FROM {STAGE}",
         values.join(", ")
     );
-    client.batch_execute(&sql).await.or_failure()
+    client.batch_execute(&sql).await.or_failure().map(|()| Written::All)
 }
 
 /// Whether each staged value of a column comes back from the slot's type as it was.
@@ -198,8 +231,7 @@ async fn fits(client: &Client, at: usize, column: &Column, slot: &Slot) -> Resul
         }
     };
     Err(Error::input(format!("its type there, {to}, does not hold every {from} as it is"))
-        .with_detail(detail)
-        .with_help("change the type on one side"))
+        .with_detail(detail))
 }
 
 fn listed(parts: impl Iterator<Item = String>) -> String {

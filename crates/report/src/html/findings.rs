@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tablegate_core::{Alert, Report, Status, Warning};
+use tablegate_core::{Alert, Code, Report, Status, Warning};
 use tablegate_metaflags::{Id, Object};
 
 use super::standing::{Link, Standing, Standings};
@@ -209,11 +209,16 @@ fn stops<'a>(standings: &'a Standings<'a>) -> Vec<Stop<'a>> {
 }
 
 fn tells_of(alert: &Alert, table: Option<&str>, columns: &[String]) -> bool {
-    alert.failures.iter().any(|it| it.table.as_deref() == table && it.columns == columns)
+    alert.failures.iter().any(|it| {
+        // In the records of release 0.1.0 only the message names the table.
+        let named = it.table.as_deref().or_else(|| Some(it.message.split_once(": ")?.0));
+        named == table && it.columns == columns
+    })
 }
 
 /// A warning without the name of its table, and with its code.
 pub(super) fn worded(warning: &Warning) -> String {
     let detail = warning.detail.as_ref().map(|detail| format!(" ({detail})"));
-    format!("`{}` {}{}", warning.code, warning.message, detail.unwrap_or_default())
+    let code = (warning.code != Code::Other).then(|| format!("`{}` ", warning.code));
+    format!("{}{}{}", code.unwrap_or_default(), warning.message, detail.unwrap_or_default())
 }

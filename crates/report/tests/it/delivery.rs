@@ -179,8 +179,8 @@ fn a_silent_server_times_out_on_each_channel() {
     assert_eq!(
         json!(alerts.send(Path::new(""), &report(), &alert(OWNER, "users"))),
         json!([
-            {"name": "smtp", "delivered": false, "error": format!("127.0.0.1:{port}: timed out")},
-            {"name": "webhook", "delivered": false, "error": "the webhook was not reached: timed out"},
+            {"name": "smtp", "delivered": false, "code": "not_delivered", "error": format!("127.0.0.1:{port}: timed out")},
+            {"name": "webhook", "delivered": false, "code": "not_delivered", "error": "the webhook was not reached: timed out"},
         ])
     );
 }

@@ -159,7 +159,7 @@ fn a_table_that_was_never_committed_has_the_owner_that_its_run_told() {
     let mut run = expecting(passing("a"), "a", &["failed"]);
     let alert = |owner, table| {
         let message = format!("{table}: foreignkey id failed (1 of 100)");
-        json!({"owner": owner, "failures": [{"message": message}]})
+        json!({"owner": owner, "failures": [{"message": message, "columns": ["id"]}]})
     };
     run["alerts"] = json!([alert("a@example.com", "a"), alert("b@example.com", "b")]);
     let page = draw(&catalog(&[], false), [run]);

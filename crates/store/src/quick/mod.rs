@@ -23,6 +23,7 @@ use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, Trac
 use parquet::schema::types::ColumnDescPtr;
 
 use self::dictionary::Dictionary;
+use crate::pages::append_chunk;
 
 /// A larger dictionary is worth compressing.
 pub(crate) const DICTIONARY_BYTES: usize = 128 << 10;
@@ -180,12 +181,15 @@ impl Chunk {
         if let Some(statistics) = self.statistics() {
             metadata = metadata.set_statistics(statistics);
         }
-        let room = self.page_bytes + self.dictionary.page.len() + 32 * (self.pages.len() + 1);
-        let mut bytes = TrackedWrite::new(Vec::with_capacity(room));
-        let mut writer = SerializedPageWriter::new(&mut bytes);
+        let mut blobs = Vec::new();
         let mut write = |page: Page| {
-            let size = page.buffer().len();
-            writer.write_page(CompressedPage::new(page, size)).map(|it| it.bytes_written)
+            let (body, mut bytes) = (page.buffer().clone(), TrackedWrite::new(Vec::new()));
+            SerializedPageWriter::new(&mut bytes)
+                .write_page(CompressedPage::new(page, body.len()))?;
+            let mut header = Bytes::from(bytes.into_inner()?);
+            let (size, body) = (header.len() as u64, header.split_off(header.len() - body.len()));
+            blobs.extend([header, body]);
+            Ok::<_, parquet::errors::ParquetError>(size)
         };
         let mut encodings: Vec<_> =
             self.pages.iter().map(Page::encoding).chain([Encoding::RLE]).collect();
@@ -215,7 +219,7 @@ impl Chunk {
             column_index: None,
             offset_index: None,
         };
-        group.append_column(&Bytes::from(bytes.into_inner()?), close)
+        append_chunk(group, &blobs, close)
     }
 }
 

@@ -64,7 +64,7 @@ struct Scenario {
     decoded: RefCell<HashMap<Vec<u8>, Vec<i64>>>,
 }
 
-fn scenarios() -> [Scenario; 6] {
+fn scenarios() -> [Scenario; 7] {
     let disk = Disk::default();
     let store = disk.store();
     commit(&store, &[("a", 1), ("b", 2)]).unwrap();
@@ -84,7 +84,36 @@ fn scenarios() -> [Scenario; 6] {
             Some(_) => store.restore(stamp(0), 1)?.commit().map(drop),
             None => Ok(()),
         }),
+        Scenario::new("the change from format 1", of_format_1(), |store| batch(store, 2)),
     ]
+}
+
+/// A store as format 1 had it, in which every record is a checkpoint and the hint has no checksum.
+fn of_format_1() -> Image {
+    let disk = Disk::default();
+    let store = disk.store();
+    commit(&store, &[("a", 1), ("b", 2)]).unwrap();
+    batch(&store, 1).unwrap();
+    for version in 1..=2 {
+        let path = store.root().join(format!("log/{version:020}.json"));
+        let text = String::from_utf8(disk.read(&path).unwrap()).unwrap();
+        let body = text
+            .rsplit_once(",\"crc32\"")
+            .unwrap()
+            .0
+            .replace("\"format_version\":2", "\"format_version\":1");
+        let mut crc = flate2::Crc::new();
+        crc.update(body.as_bytes());
+        disk.overwrite(
+            &path,
+            &path,
+            format!("{body},\"crc32\":\"{:08x}\"}}\n", crc.sum()).as_bytes(),
+        )
+        .unwrap();
+    }
+    let hint = store.root().join("log/latest");
+    disk.overwrite(&hint, &hint, format!("{:020}\n", 2).as_bytes()).unwrap();
+    disk.image().flushed()
 }
 
 impl Scenario {
@@ -280,18 +309,17 @@ fn a_read_only_store_can_be_read_and_refuses_writers_by_name() {
 }
 
 #[test]
-fn opening_a_store_of_ten_thousand_commits_takes_the_calls_that_ten_do() {
+fn opening_a_store_reads_one_record_for_each_set_bit_of_its_version() {
     let disk = Disk::default();
     let store = disk.store();
-    let calls_at = |commits| {
+    for commits in [8_u64, 11, 1_023, 1_024, 1_500] {
         while begin(&store).unwrap().commit().unwrap().version() < commits {
             disk.sync_folder(&store.root().join("leases")).unwrap();
         }
         disk.state().points.clear();
-        assert_eq!(store.latest().unwrap().version(), commits);
-        disk.state().points.iter().map(|point| point.call).collect::<Vec<_>>()
-    };
-    let calls = calls_at(10);
-    assert!(!calls.contains(&"list"));
-    assert_eq!(calls, calls_at(10_000));
+        assert_eq!(disk.store().latest().unwrap().version(), commits);
+        let calls =
+            |name| disk.state().points.iter().filter(|it| it.call == name && it.after).count();
+        assert_eq!((calls("list"), calls("open")), (0, 1 + commits.count_ones() as usize));
+    }
 }

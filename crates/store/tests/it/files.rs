@@ -285,8 +285,8 @@ fn a_dictionary_holds_only_entries_that_rows_use_and_may_change_between_batches(
     }
     let chunk = footers[0].row_group(0).column(0);
     assert_eq!(chunk.compression(), Compression::UNCOMPRESSED);
-    // A page header, and two entries of five bytes.
-    assert_eq!(chunk.data_page_offset() - chunk.dictionary_page_offset().unwrap(), 14 + 10);
+    // A page header with its checksum, and two entries of five bytes.
+    assert_eq!(chunk.data_page_offset() - chunk.dictionary_page_offset().unwrap(), 20 + 10);
 }
 
 #[test]

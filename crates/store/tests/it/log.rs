@@ -189,7 +189,7 @@ fn a_damaged_or_newer_record_is_refused() {
         (sound.replace("\"arrow_ipc\":\"", "\"arrow_ipc\":\"00"), "checksum"),
         (sound.replace("\"rows\":1", "\"rows\":2"), "its checksum"),
         (sound.replace("data/", "../"), "outside the store"),
-        (r#"{"format_version": 2, "tables": []}"#.to_owned(), "store format version 2"),
+        (r#"{"format_version": 3, "tables": []}"#.to_owned(), "store format version 3"),
     ] {
         fs::write(record(&store, 2), text).unwrap();
         let error = begin(&store).unwrap_err();

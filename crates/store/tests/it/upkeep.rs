@@ -208,7 +208,8 @@ fn verify_names_every_fault_and_a_vacuum_makes_none_worse() {
     let mut bytes = fs::read(&files[0]).unwrap();
     bytes[10] ^= 1;
     fs::write(&files[0], bytes).unwrap();
-    assert!(vacuum(&store).unwrap_err().message().ends_with("t.parquet is damaged"));
+    let keeping = store.vacuum(&stamp(0), tablegate_store::Vacuum::default());
+    assert!(keeping.unwrap_err().message().ends_with("t.parquet is damaged"));
     fs::remove_file(&files[1]).unwrap();
     let record = |version: u64| folder.path().join(format!("log/{version:020}.json"));
     fs::remove_file(record(1)).unwrap();
