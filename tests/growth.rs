@@ -3,17 +3,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, samples};
 
 const APPENDED: &str = "tables: {t: {source: in, mode: append}}";
-
-fn samples<S: Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
-    let mut runner = TestRunner::deterministic();
-    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
-}
 
 fn passes(sandbox: &Sandbox) -> bool {
     sandbox.command(["run"]).output().unwrap().status.success()

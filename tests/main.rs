@@ -20,6 +20,7 @@ mod in_memory;
 mod init;
 mod library;
 mod limits;
+mod mending;
 mod metaflags;
 mod nested;
 mod parquet_files;

@@ -26,7 +26,7 @@ fn connectors() -> Connectors {
 }
 
 fn load(sandbox: &Sandbox) -> Result<Project> {
-    Project::load_with(sandbox.path("tablegate.yaml"), &connectors())
+    Loader::new().connectors(connectors().clone()).load(sandbox.path("tablegate.yaml"))
 }
 
 fn column(name: &str, values: impl IntoIterator<Item = i64>) -> RecordBatch {

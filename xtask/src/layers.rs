@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 22] = [
+const LAYERS: [&str; 23] = [
     "tablegate-core",
     "tablegate-runtime",
     "tablegate-yaml",
@@ -24,6 +24,7 @@ const LAYERS: [&str; 22] = [
     "tablegate-sql",
     "tablegate-append",
     "tablegate-gating",
+    "tablegate-evidence",
     "tablegate-start",
     "tablegate-engine",
     "tablegate-cluster",

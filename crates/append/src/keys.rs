@@ -134,6 +134,20 @@ impl RowKeys {
         parts.enumerate().map(of_part).collect()
     }
 
+    /// For each row of `keys`, the first row of `table` that has its key.
+    pub fn find(&self, keys: Batches, table: &TableFiles) -> Result<Vec<Option<u64>>> {
+        let wanted =
+            keys.map(|batch| self.hashes_of(&batch?)).collect::<Result<Vec<_>>>()?.concat();
+        let mut found: HashMap<_, _> = wanted.iter().map(|hash| (*hash, None)).collect();
+        let mut rows = 0..;
+        for batch in self.of([table]) {
+            for (hash, row) in self.hashes_of(&batch?)?.into_iter().zip(&mut rows) {
+                found.entry(hash).and_modify(|first| _ = first.get_or_insert(row));
+            }
+        }
+        Ok(wanted.iter().map(|hash| found[hash]).collect())
+    }
+
     fn hashes_of(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
         Ok(self
             .rows(&comparable(batch)?)?

@@ -117,6 +117,11 @@ impl Segments {
         later.0.iter().for_each(|(file, rows)| self.push(file.as_deref(), *rows));
     }
 
+    /// The file of each row, in order.
+    pub fn each_row(&self) -> impl Iterator<Item = Option<&str>> {
+        self.iter().flat_map(|(file, rows)| std::iter::repeat_n(file, rows as usize))
+    }
+
     /// A bit for each row: whether `wanted` takes its file.
     pub fn mask(&self, wanted: impl Fn(Option<&str>) -> bool) -> BooleanBuffer {
         let mut mask = datafusion::arrow::array::BooleanBufferBuilder::new(self.rows() as usize);

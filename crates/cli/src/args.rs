@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum};
 use tablegate::chrono::NaiveDate;
-use tablegate::{FailOn, Options, Project, Reader, Result, TimeZone};
+use tablegate::{FailOn, Loader, Options, Project, Reader, Result, TimeZone};
 
 use crate::cluster::OnCluster;
 
@@ -31,7 +31,19 @@ pub(crate) struct Args {
     /// The store's folder or s3:// URL, in place of the project's
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     store: Option<PathBuf>,
-    /// How to print results; csv is for `sql`, dot and mermaid for `lineage`
+    /// Use this one of the project's `environments`
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    env: Option<String>,
+
+    /// Give one of the project's `vars` another value
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = variable, help_heading = "Global options")]
+    var: Vec<(String, String)>,
+
+    /// What reads the project, before the environment and the variables are chosen.
+    #[arg(skip)]
+    pub(crate) loader: Loader,
+
+    /// How to print results; csv is for `sql` and `failures`, dot and mermaid for `lineage`
     #[arg(long, global = true, default_value = "text", help_heading = "Global options")]
     pub(crate) format: Format,
     /// The logical date, for `current_date` and date expectations
@@ -98,6 +110,38 @@ pub(crate) enum Command {
     Replay {
         /// The append table's name
         table: String,
+        /// A file of mended rows, which stand in for the quarantined rows of their keys
+        #[arg(long, value_name = "FILE", requires = "key")]
+        from: Option<String>,
+        /// The columns by which mended rows are matched
+        #[arg(long, value_name = "COLUMN", value_delimiter = ',', requires = "from")]
+        key: Vec<String>,
+    },
+    /// Take rows out of a quarantine, in a commit
+    Discard {
+        /// The quarantine's name
+        table: String,
+        /// A condition that is true of the rows to take out
+        #[arg(long = "where", value_name = "CONDITION")]
+        condition: String,
+    },
+    /// Show or save the rows that broke a table's checks
+    Failures(crate::mend::Failures),
+    /// Judge a table's committed and quarantined rows by today's rules, and write nothing
+    Backtest {
+        /// The table's name
+        table: String,
+        /// Make a batch of each value of this column [default: of each run]
+        #[arg(long, value_name = "COLUMN")]
+        by: Option<String>,
+    },
+    /// Compare two versions of a table
+    Diff(crate::mend::Versions),
+    /// Print the views by which DuckDB reads the committed tables
+    Views {
+        /// Read this version in place of the newest
+        #[arg(long, value_name = "VERSION")]
+        at: Option<u64>,
     },
     /// Check the project against schemas alone
     Validate(Targets),
@@ -188,6 +232,9 @@ pub(crate) struct Judged {
     /// Read every file that has been taken, to see whether it has changed
     #[arg(long)]
     rehash: bool,
+    /// Write each table's offending rows to a Parquet file in this folder
+    #[arg(long, value_name = "DIR")]
+    failures: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -267,6 +314,10 @@ fn code() -> impl TypedValueParser<Value = FailOn> {
     PossibleValuesParser::new(FailOn::names()).try_map(|name| name.parse::<FailOn>())
 }
 
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    dataset(text).map_err(|_| "write it as NAME=VALUE")
+}
+
 fn dataset(text: &str) -> Result<(String, String), &'static str> {
     let (name, folder) = text.split_once('=').ok_or("write it as NAME=DIR")?;
     Ok((name.to_owned(), folder.to_owned()))
@@ -290,13 +341,18 @@ impl Judged {
     pub(crate) fn options(&self, args: &Args) -> Options {
         let options =
             self.full_refresh.iter().fold(args.options_for(&self.targets), Options::full_refresh);
+        let options = self.failures.iter().fold(options, Options::failures);
         if self.rehash { options.rehash() } else { options }
     }
 }
 
 impl Args {
     pub(crate) fn project(&self) -> Result<Project> {
-        Project::load(self.project_file())
+        let loader = self.env.iter().fold(self.loader.clone(), Loader::environment);
+        self.var
+            .iter()
+            .fold(loader, |loader, (name, value)| loader.variable(name, value))
+            .load(self.project_file())
     }
 
     pub(crate) fn project_file(&self) -> &Path {

@@ -9,6 +9,7 @@ mod exports;
 mod html;
 mod interrupt;
 mod logging;
+mod mend;
 mod output;
 mod plan;
 mod progress;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
                 Command::Run { .. }
                     | Command::Stream { .. }
                     | Command::Replay { .. }
+                    | Command::Discard { .. }
                     | Command::Undelete { .. }
                     | Command::Restore { .. }
             )
@@ -65,13 +67,13 @@ fn main() -> ExitCode {
 
 fn dispatch(args: &Args, out: &mut Output) -> Result<ExitStatus> {
     let own_formats: &[Format] = match args.command {
-        Command::Sql { .. } => &[Format::Csv],
+        Command::Sql { .. } | Command::Failures(_) => &[Format::Csv],
         Command::Lineage { .. } => &[Format::Dot, Format::Mermaid],
         _ => &[],
     };
     if !matches!(args.format, Format::Text | Format::Json) && !own_formats.contains(&args.format) {
         return Err(Error::project("this command does not have that `--format`").with_help(
-            "all take `text` and `json`; `sql` also `csv`; `lineage` also `dot` and `mermaid`",
+            "all take `text` and `json`; `sql` and `failures` also `csv`; `lineage` also `dot` and `mermaid`",
         ));
     }
     match &args.command {
@@ -82,7 +84,14 @@ fn dispatch(args: &Args, out: &mut Output) -> Result<ExitStatus> {
         Command::Stream { targets, until_idle } => {
             return Ok(run::stream(args, targets, *until_idle, out));
         }
-        Command::Replay { table } => return Ok(run::replay(args, table, out)),
+        Command::Replay { table, from, key } => {
+            return Ok(run::replay(args, table, from.as_deref(), key, out));
+        }
+        Command::Discard { table, condition } => mend::discard(args, table, condition, out),
+        Command::Failures(given) => mend::failures(args, given, out),
+        Command::Backtest { table, by } => return mend::backtest(args, table, by.as_deref(), out),
+        Command::Diff(given) => mend::diff(args, given, out),
+        Command::Views { at } => store::views(args, *at, out),
         Command::Expect(scripts) => return Ok(run::expect(args, scripts, out)),
         Command::Validate(targets) => return plan::validate(args, targets, out),
         Command::Explain(targets) => plan::explain(args, targets, out),

@@ -21,7 +21,10 @@ const PAGE_ROWS: usize = 10_000;
 
 pub(crate) fn sql(args: &Args, query: &str, at: Option<u64>, out: &mut Output) -> Result<()> {
     let project = args.project_of_store()?;
-    let rows = args.reader(&project, at)?.sql(query)?;
+    print(args, args.reader(&project, at)?.sql(query)?, out)
+}
+
+pub(crate) fn print(args: &Args, rows: QueryRows, out: &mut Output) -> Result<()> {
     let printed = match args.format {
         Format::Csv => write_csv(&mut *out, rows.schema(), rows),
         Format::Json => json(rows, out),

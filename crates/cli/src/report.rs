@@ -20,7 +20,19 @@ pub(crate) fn print(report: &Report, commits: bool, out: &mut Output) {
         expectations(&own, out);
     };
     for (name, table) in &report.tables {
-        out.line(format!("{}  {}", out.paint(STRONG, name), flow(table)));
+        out.line(format!(
+            "{}  {}{}",
+            out.paint(STRONG, name),
+            flow(table),
+            out.paint(DOUBT, &blame(report, name))
+        ));
+        for (verb, files) in
+            [("took", &table.files_taken), ("replaced the rows of", &table.files_replaced)]
+        {
+            if !files.is_empty() && report.outcome == Outcome::Passed {
+                out.line(format!("  {}", out.paint(FAINT, &format!("{verb} {}", listed(files)))));
+            }
+        }
         verdicts(table, out);
         table.failures.iter().for_each(|it| failure(it, out));
         expectations_of(name, out);
@@ -29,7 +41,13 @@ pub(crate) fn print(report: &Report, commits: bool, out: &mut Output) {
         out.line(format!(
             "{}  {}",
             out.paint(STRONG, name),
-            out.paint(DOUBT, "not computed: an input failed")
+            out.paint(
+                DOUBT,
+                &format!(
+                    "not computed: {} failed",
+                    report.causes.get(name).map_or("an input", String::as_str)
+                )
+            )
         ));
         expectations_of(name, out);
     }
@@ -53,6 +71,24 @@ pub(crate) fn print(report: &Report, commits: bool, out: &mut Output) {
             if affected.is_empty() { "nothing downstream".into() } else { listed(&affected) };
         let checks = counted(alert.failures.len(), "failed check");
         out.line(printable(&format!("{} owns {checks}, affecting {affects}", alert.owner)));
+    }
+    for (table, kept) in &report.kept_failures {
+        let cut = if kept.is_cut { ", which is the limit; there are more" } else { "" };
+        let place = if commits {
+            format!("`tablegate failures {table}` shows them")
+        } else {
+            format!("they are in {}", kept.file)
+        };
+        out.line(printable(&format!(
+            "Kept {} of {table}{cut}; {place}",
+            counted(kept.rows, "offending row")
+        )));
+    }
+    let delivered = Vec::from_iter(
+        report.subscribers.iter().filter(|it| it.delivered).map(|it| it.name.clone()),
+    );
+    if !delivered.is_empty() {
+        out.line(printable(&format!("Delivered {}", listed(&delivered))));
     }
     if !report.stale.is_empty() {
         out.line(out.paint(DOUBT, &format!("Now stale: {}", listed(&report.stale))));
@@ -82,6 +118,19 @@ fn has_failed_check(report: &Report) -> bool {
     failed.any(|it| it.criticality == Criticality::Critical)
         || report.tables.values().any(|table| !table.failures.is_empty())
         || report.failed_on.is_empty()
+}
+
+/// What follows the counts of a table that failed first, or after another.
+fn blame(report: &Report, table: &str) -> String {
+    match (report.causes.get(table), report.causes.values().filter(|cause| *cause == table).count())
+    {
+        (Some(cause), _) => format!("   downstream of {cause}, which failed first"),
+        (None, 0) => String::new(),
+        (None, affected) => format!(
+            "   the cause: it failed first, and {} downstream followed",
+            counted(affected, "table")
+        ),
+    }
 }
 
 fn listed(names: &[String]) -> String {
@@ -154,12 +203,17 @@ fn failure(failure: &Failure, out: &mut Output) {
     let room = MOST_SAMPLE_COLUMNS.saturating_sub(failure.columns.len());
     let shown =
         || (0..columns.len()).filter(|&at| at < room || failure.columns.contains(&columns[at]));
-    let header = shown().map(|at| columns[at].as_str()).collect::<Vec<_>>();
-    let rows = failure
-        .sample
-        .rows
-        .iter()
-        .map(|row| shown().map(|at| row[at].as_deref().unwrap_or("null")).collect());
+    // What a row broke comes first, where a narrow terminal cannot push it out of sight.
+    let notes = Vec::from_iter((0..failure.sample.rows.len()).map(|row| failure.sample.note(row)));
+    let title = notes.iter().any(Option::is_some).then_some("");
+    let header =
+        title.into_iter().chain(shown().map(|at| columns[at].as_str())).collect::<Vec<_>>();
+    let rows = failure.sample.rows.iter().zip(&notes).map(|(row, note)| {
+        note.as_deref()
+            .into_iter()
+            .chain(shown().map(|at| row[at].as_deref().unwrap_or("null")))
+            .collect()
+    });
     for (at, line) in aligned([header].into_iter().chain(rows)).iter().enumerate() {
         if !failure.sample.rows.is_empty() {
             out.line(format!(
@@ -170,7 +224,7 @@ fn failure(failure: &Failure, out: &mut Output) {
     }
 }
 
-fn expectations(results: &[&ExpectationResult], out: &mut Output) {
+pub(crate) fn expectations(results: &[&ExpectationResult], out: &mut Output) {
     for (title, result) in aligned(results.iter().map(|it| [it.title()])).iter().zip(results) {
         let style = match (result.status, result.criticality) {
             (Status::Passed, _) if !result.judged => DOUBT,

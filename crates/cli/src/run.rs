@@ -22,8 +22,17 @@ pub(crate) fn check(args: &Args, given: &Judged, out: &mut Output) -> ExitStatus
     judge(args, Judging::Check, args.project(), given.options(args), &given.exports, out)
 }
 
-pub(crate) fn replay(args: &Args, table: &str, out: &mut Output) -> ExitStatus {
-    let ended = watched(args.options(), |options| args.project()?.replay(table, options));
+pub(crate) fn replay(
+    args: &Args,
+    table: &str,
+    from: Option<&str>,
+    key: &[String],
+    out: &mut Output,
+) -> ExitStatus {
+    let ended = watched(args.options(), |options| match from {
+        Some(file) => args.project()?.replay_from(table, file, key, options),
+        None => args.project()?.replay(table, options),
+    });
     conclude(args, ended.as_ref(), true, out)
 }
 

@@ -177,3 +177,13 @@ pub(crate) fn verify(args: &Args, out: &mut Output) -> Result<()> {
             )),
     }
 }
+
+pub(crate) fn views(args: &Args, at: Option<u64>, out: &mut Output) -> Result<()> {
+    let views = args.reader(&args.project_of_store()?, at)?.views()?;
+    if args.format == Format::Json {
+        out.json(&views);
+    } else {
+        views.iter().for_each(|view| out.line(view));
+    }
+    Ok(())
+}

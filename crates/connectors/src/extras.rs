@@ -20,7 +20,7 @@ use crate::paths::percent_decoded;
 use crate::scan::{self, Scan, ScanOptions};
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-const ORIGIN: [&str; 2] = ["_file", "_line"];
+pub(crate) const ORIGIN: [&str; 2] = ["_file", "_line"];
 
 /// Columns after those of the data.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -81,14 +81,22 @@ impl Extras {
                 .with_help("rename the column, or remove `with_origin`")
                 .about("with_origin"));
             }
-            let [file, line] = ORIGIN;
-            extras.fields.extend([
-                Field::new(file, DataType::Utf8, true),
-                Field::new(line, DataType::Int64, true),
-            ]);
-            extras.values.push(files.iter().map(|file| Some(file.name().to_owned())).collect());
+            return Ok(
+                extras.with_origin(files.iter().map(|file| file.name().to_owned()).collect())
+            );
         }
         Ok(extras)
+    }
+
+    /// With `_file` and `_line`, for files of these names.
+    pub(crate) fn with_origin(mut self, files: Vec<String>) -> Self {
+        let [file, line] = ORIGIN;
+        self.fields.extend([
+            Field::new(file, DataType::Utf8, true),
+            Field::new(line, DataType::Int64, true),
+        ]);
+        self.values.push(files.into_iter().map(Some).collect());
+        self
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -63,4 +63,5 @@ pub mod internal {
     pub use crate::memory::memory_table;
     pub use crate::partition::{Partitioned, ScanPartition};
     pub use crate::source::SourceHints;
+    pub use crate::table::{open_parquet, with_origin};
 }

@@ -110,6 +110,9 @@ impl FileSink {
     }
 
     fn resolve(&self, base: &Path) -> Result<PathBuf> {
+        if s3::is_url(base) {
+            return Ok(base.join(&self.path));
+        }
         crate::s3::url(&self.path)?.map_or_else(|| paths::resolve(&self.path, base), Ok)
     }
 

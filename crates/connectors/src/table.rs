@@ -12,7 +12,7 @@ use tablegate_core::reading::Reading;
 use tablegate_core::{Result, Warning};
 
 use crate::csv::CsvTable;
-use crate::extras::Extras;
+use crate::extras::{Extras, ORIGIN};
 use crate::file::InputFile;
 use crate::json::JsonTable;
 use crate::memory::MemoryTable;
@@ -247,4 +247,20 @@ impl Partitioned for FileTable {
     fn is_portable(&self) -> bool {
         self.body.is_portable()
     }
+}
+
+/// One Parquet file, with the columns that it has.
+pub fn open_parquet(path: PathBuf) -> Result<FileTable> {
+    let file = InputFile::new(path, std::path::Path::new(""))?;
+    let table = ParquetTable::open(vec![file], &[], false, &mut Vec::new())?;
+    Ok(FileTable::new(Body::Parquet(table.into()), Vec::new()))
+}
+
+/// The table with `_file` and `_line` as its last columns, unless it has a column of either name or
+/// was not opened from files.
+pub fn with_origin(table: &FileTable) -> Option<FileTable> {
+    let (schema, names) = (table.schema(), table.file_names());
+    let is_taken = ORIGIN.iter().any(|name| schema.index_of(name).is_ok());
+    let extras = Extras::clone(&table.extras);
+    (!is_taken && !names.is_empty()).then(|| table.clone().with_extras(extras.with_origin(names)))
 }

@@ -97,7 +97,7 @@ codes! {
     Other {
         /// `init` or `import` made a choice that a person should review.
         NeedsReview = "needs_review",
-        /// A run's record could not be written, or is damaged.
+        /// A run's record or its offending rows could not be written, or a record is damaged.
         RunNotRecorded = "run_not_recorded",
         /// A server of a cluster listens beyond this machine, with no authentication.
         NoAuthentication = "no_authentication",

@@ -2,6 +2,7 @@
 //! errors. It knows neither Arrow nor DataFusion.
 
 mod code;
+mod comparisons;
 mod error;
 mod exit;
 mod literal;
@@ -18,14 +19,15 @@ pub mod verdict;
 mod warning;
 
 pub use code::Code;
+pub use comparisons::{Backtest, BacktestBatch, Diff, Discarded};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use exit::ExitStatus;
 pub use literal::Literal;
 pub use mode::Mode;
 pub use number::Number;
 pub use results::{
-    Alert, Criticality, Delivery, DerivedTable, ErrorReport, ExpectationResult, Failure, Outcome,
-    Report, Sample, Status, TableReport, VerdictReport, counted, grouped,
+    Alert, Criticality, Delivery, DerivedTable, ErrorReport, ExpectationResult, Failure,
+    KeptFailures, Outcome, Report, Sample, Status, TableReport, VerdictReport, counted, grouped,
 };
 pub use strictness::{FailOn, Strictness};
 pub use threshold::{PercentThreshold, RowCountThreshold, Threshold};

@@ -35,6 +35,12 @@ pub struct Report {
     pub tables: IndexMap<String, TableReport>,
     /// The tables that were not computed because something they read failed.
     pub skipped: Vec<String>,
+    /// For each table that failed or was skipped downstream of a failed one, the first such table.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub causes: IndexMap<String, String>,
+    /// The offending rows that were kept, by table.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub kept_failures: IndexMap<String, KeptFailures>,
     /// The expectations in the order written: those of tables, then those of scripts.
     pub expectations: Vec<ExpectationResult>,
     /// What a person should know of.
@@ -68,6 +74,8 @@ impl Default for Report {
             written: Vec::new(),
             tables: IndexMap::new(),
             skipped: Vec::new(),
+            causes: IndexMap::new(),
+            kept_failures: IndexMap::new(),
             expectations: Vec::new(),
             warnings: Vec::new(),
             not_checked: 0,
@@ -137,6 +145,27 @@ pub struct TableReport {
     pub derived: Vec<DerivedTable>,
     /// The checks on its rows that failed the transaction.
     pub failures: Vec<Failure>,
+    /// The input files whose rows it took, if it takes its files one by one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_taken: Vec<String>,
+    /// Those of them whose earlier rows it gave up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_replaced: Vec<String>,
+}
+
+/// Where a run kept the rows that broke a table's checks.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct KeptFailures {
+    /// How many there are: one for each row and check.
+    pub rows: u64,
+    /// Whether there were more than the limit allows.
+    pub is_cut: bool,
+    /// The name of their Parquet file.
+    pub file: String,
+    /// The tags of the tables and columns that they come from. The rows are not masked.
+    pub tags: Vec<String>,
 }
 
 /// A table that an operator writes.
@@ -210,12 +239,24 @@ pub struct Sample {
     pub columns: Vec<String>,
     /// The rows. A null is `None`.
     pub rows: Vec<Vec<Option<String>>>,
+    /// For each row, the rules that it broke. It is empty if that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Vec<String>>,
+    /// For each row, its file and line. It is empty unless the rows come straight from files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<String>,
 }
 
 impl Sample {
     /// Rows that each have a cell for every column.
     pub fn new(columns: Vec<String>, rows: Vec<Vec<Option<String>>>) -> Self {
-        Self { columns, rows }
+        Self { columns, rows, ..Self::default() }
+    }
+
+    /// Where a row came from and what it broke, such as `sales.csv:7 qty_is_positive`, if that is known.
+    pub fn note(&self, row: usize) -> Option<String> {
+        let parts = [self.origins.get(row).cloned(), self.checks.get(row).map(|it| it.join(", "))];
+        Some(Vec::from_iter(parts.into_iter().flatten()).join(" ")).filter(|note| !note.is_empty())
     }
 }
 
@@ -253,6 +294,9 @@ pub enum Status {
 pub struct ExpectationResult {
     /// The expectation's name, such as `foreignkey`.
     pub name: String,
+    /// The `name` that the project gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// The dataset that a script named.
     pub dataset: Option<String>,
     /// The table under test.
@@ -298,6 +342,7 @@ impl Default for ExpectationResult {
     fn default() -> Self {
         Self {
             name: String::new(),
+            label: None,
             dataset: None,
             table: String::new(),
             column: None,
@@ -328,7 +373,8 @@ impl ExpectationResult {
         let column = self.column.as_ref().map(|column| format!(" {column}"));
         let target = self.target_table.as_ref().map(|table| format!(" -> {table}"));
         let scope = self.new_rows_only.then(|| " (new rows)".to_owned());
-        [Some(self.name.clone()), column, target, scope].into_iter().flatten().collect()
+        let label = self.label.as_ref().map(|label| format!("{label}: "));
+        [label, Some(self.name.clone()), column, target, scope].into_iter().flatten().collect()
     }
 
     /// What became of it, such as `passed (12 of 1,203,020; limit 0.1%)`.

@@ -11,8 +11,9 @@ use tablegate_classifiers::Registry;
 use tablegate_connectors::internal::memory_table;
 use tablegate_core::{Error, Report, Result};
 use tablegate_expectations::{CustomExpectation, History};
-use tablegate_gating::{FirstPass, Rows, RunClock, Scratch, Workers};
+use tablegate_gating::{FirstPass, Part, Rows, RunClock, Scratch, Workers};
 use tablegate_operators::Tally;
+use tablegate_operators::internal::has_offences;
 use tablegate_runtime::{on_own_thread, parallel};
 use tablegate_sql::{Read, Session, declared_as};
 use tablegate_store::stored_schema;
@@ -22,7 +23,7 @@ use crate::catalog::{Mask, Record, Tombstones};
 use crate::model::Model;
 use crate::plan::{BoundTable, Fault, StepOutput, TableColumns};
 use crate::project::Origin;
-use crate::run::{Findings, evaluate_expectations};
+use crate::run::{Findings, SecondLook, evaluate_expectations, not_kept};
 use crate::{Options, Outputs, Project, Publisher, Table, catalog, plan};
 
 /// Nothing is told of a gate in memory, but the model gives every table an owner.
@@ -58,6 +59,8 @@ pub struct MemoryRun {
     /// The rows that each table kept, and the tables that its operators derive, by name. They are
     /// here even if the report's outcome is `Failed`, so look at that first.
     pub tables: BTreeMap<String, MemoryTable>,
+    /// The rows that broke a `fail` or an expectation, by table. `_check` names what each broke.
+    pub failures: BTreeMap<String, MemoryTable>,
 }
 
 impl Default for MemoryGate {
@@ -167,7 +170,22 @@ impl MemoryGate {
         let mask = Mask { catalog: &catalog, tags: &project.masked_tags };
         findings.conclude(&mask, expectations.into_iter(), &project.strictness(options))?;
         findings.report.seconds = started.elapsed().as_secs_f64();
-        Ok(MemoryRun { report: findings.report, tables })
+        let failures = findings.offending.into_iter().filter(|(_, rows)| !rows.is_empty()).map(
+            |(table, rows)| {
+                Ok((
+                    table,
+                    MemoryTable {
+                        schema: rows.schema(),
+                        batches: rows.rows().collect::<Result<_>>()?,
+                    },
+                ))
+            },
+        );
+        Ok(MemoryRun {
+            report: findings.report,
+            tables,
+            failures: failures.collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -223,7 +241,13 @@ fn gate(
     let judged: Vec<_> = judged.into_iter().flatten().collect();
     let mut tally = Tally::default();
     judged.iter().for_each(|judged| tally.merge(judged.tally().clone()));
-    let gated = gate.assess(&tally)?;
+    let mut gated = gate.assess(&tally)?;
+    if has_offences(&gated) {
+        let look = SecondLook::new(FirstPass { workers, committed: None }, &bound, &files, false);
+        let kept =
+            look.keep(|files| vec![Part { file: files.clone(), rows: None }], &mut gated, findings);
+        gated.warnings.extend(kept.err().map(|error| not_kept(table, error)));
+    }
 
     let mut tables = Vec::new();
     for output in gate.outputs().iter().filter(|_| !gate.is_stopped()) {

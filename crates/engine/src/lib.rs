@@ -25,9 +25,9 @@ pub use plan::{
     Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict,
 };
 pub use project::{
-    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Module,
-    OnRejected, OnSchemaChange, Outputs, Polled, Project, Publisher, Sink, Source, StreamPublisher,
-    Subscriber, Table, Transformer,
+    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Loader,
+    Module, OnRejected, OnSchemaChange, Outputs, Polled, Project, Publisher, Sink, Source,
+    StreamPublisher, Subscriber, Table, Transformer,
 };
 pub use read::{LogEntry, QueryRows, Reader};
 pub use run::RunError;

@@ -25,6 +25,7 @@ pub struct Options {
     pub(crate) resend: Vec<String>,
     pub(crate) full_refresh: Vec<String>,
     pub(crate) rehash: bool,
+    pub(crate) failures: Option<PathBuf>,
     pub(crate) resources: Resources,
     pub(crate) cluster: Option<Arc<dyn Executor>>,
     observer: Option<Arc<Observer>>,
@@ -167,6 +168,14 @@ impl Options {
     #[must_use]
     pub fn rehash(mut self) -> Self {
         self.rehash = true;
+        self
+    }
+
+    /// Writes the rows that break each table's checks to a Parquet file in this folder. A run keeps
+    /// them in its store anyway, and a check keeps them only here.
+    #[must_use]
+    pub fn failures(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.failures = Some(folder.into());
         self
     }
 

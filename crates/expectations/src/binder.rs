@@ -9,6 +9,7 @@ use tablegate_core::{Code, Error, ExpectationResult, Result};
 use crate::bigquery::{Kind, Scope, Typed, check_comparisons, parse, unpacked};
 use crate::functions::{self, library};
 use crate::query::{Aggregate, Measure};
+use crate::rules::rejected::Rejected;
 use crate::table::{Table, Tables};
 use crate::{Calendar, Check, History, sql};
 
@@ -151,6 +152,8 @@ pub(crate) struct Binder<'a> {
     pub(crate) filter: Option<String>,
     pub(crate) filter_has_subquery: bool,
     pub(crate) measures: Vec<Measure>,
+    /// How to find the rows that it rejects, if it rejects rows.
+    pub(crate) rejected: Option<Rejected>,
     pub(crate) result: ExpectationResult,
 }
 
@@ -173,6 +176,7 @@ impl<'a> Binder<'a> {
             filter,
             filter_has_subquery,
             measures,
+            rejected: None,
             result,
         })
     }

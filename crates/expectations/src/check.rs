@@ -148,6 +148,7 @@ impl Check {
             Expectation::Custom(custom) => custom.name().to_owned(),
             other => other.name().to_owned(),
         };
+        result.label = settings.label.filter(|label| *label != result.name).map(str::to_owned);
         result.dataset = self.table.dataset.clone();
         result.table = self.table.table.clone();
         result.judged = false;

@@ -3,7 +3,7 @@ use std::fmt;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{DataFrame, SessionContext};
 use indexmap::IndexSet;
 use tablegate_core::{
     Code, Error, ErrorKind, ExpectationResult, Number, Place, Result, Status, Warning,
@@ -11,6 +11,7 @@ use tablegate_core::{
 
 use crate::binder::{Binder, all};
 use crate::query::{self, Job, Measure, is_exhausted};
+use crate::rules::rejected::Rejected;
 use crate::rules::{self, Finding, Judge, Readings};
 use crate::table::Tables;
 use crate::{Calendar, Check, History, Query, session};
@@ -68,6 +69,7 @@ struct Bound {
     /// Where each of its measures is among the suite's.
     measures: Vec<usize>,
     judge: Judge,
+    rejected: Option<Rejected>,
 }
 
 impl Suite {
@@ -152,6 +154,19 @@ impl Suite {
         self.checks.iter().map(|check| check.result.columns.as_slice())
     }
 
+    /// The rows that the check at this position rejects, as a lazy frame. A repeated key gives all
+    /// its rows. It is `None` for a check that rejects no rows as such, like a count or a calendar.
+    pub async fn rejected_rows(&self, check: usize) -> Result<Option<DataFrame>> {
+        let plan = match self.checks.get(check).and_then(|check| check.rejected.as_ref()) {
+            None => return Ok(None),
+            Some(Rejected::Plan(plan)) => plan.as_ref().clone(),
+            Some(Rejected::Sql(sql)) => Box::pin(session::plan(&self.state, sql))
+                .await
+                .map_err(|it| session::error(it, unplanned()))?,
+        };
+        Ok(Some(DataFrame::new(self.state.as_ref().clone(), plan)))
+    }
+
     /// Gives a result for each check, in order. One that cannot be evaluated hides no other.
     pub async fn evaluate(&self) -> Vec<Evaluated> {
         let (mut pending, mut values) = (VecDeque::from(self.jobs.clone()), HashMap::new());
@@ -209,7 +224,13 @@ impl Bound {
         Error::all(chosen.err().into_iter().chain(judge.as_ref().err().cloned()))?;
         let measures =
             binder.measures.into_iter().map(|measure| measures.insert_full(measure).0).collect();
-        Ok(Self { result: binder.result, place: check.place().cloned(), measures, judge: judge? })
+        Ok(Self {
+            result: binder.result,
+            place: check.place().cloned(),
+            measures,
+            judge: judge?,
+            rejected: binder.rejected,
+        })
     }
 
     /// Says which check an error of a query belongs to. A table's own error is left as it is.

@@ -57,16 +57,36 @@ impl<'a> Workers<'a> {
         if self.executor.is_some() {
             return Ok(self.spool(name, &mut Rows::Frame(frame.into()), schema)?.relation());
         }
-        let mut batches = self.session.prepare(frame)?.into_batches();
+        Ok(self.held(name, schema, self.session.prepare(frame)?.into_batches(), HELD_BYTES)?.into())
+    }
+
+    /// Lets a stream of batches be read a second time. It stays in memory if there is room.
+    pub fn keep_readable(&self, name: &str, rows: &mut Rows, schema: SchemaRef) -> Result<()> {
+        if let Rows::Batches(batches) = rows {
+            let batches = std::mem::replace(batches, Box::new(std::iter::empty()));
+            *rows =
+                Rows::Files(self.held(name, schema, batches, self.resources().pool_bytes() / 4)?);
+        }
+        Ok(())
+    }
+
+    fn held(
+        &self,
+        name: &str,
+        schema: SchemaRef,
+        mut batches: Batches,
+        room: usize,
+    ) -> Result<FileTable> {
         let (mut held, mut bytes) = (Vec::new(), 0);
-        while bytes <= HELD_BYTES {
+        while bytes <= room {
+            self.resources().keep_going()?;
             let Some(batch) = batches.next().transpose()? else {
-                return Ok(memory_table(schema, held).into());
+                return Ok(memory_table(schema, held));
             };
             bytes += batch.get_array_memory_size();
             held.push(batch);
         }
-        Ok(self.stage(name, &schema, Box::new(held.into_iter().map(Ok).chain(batches)))?.into())
+        self.stage(name, &schema, Box::new(held.into_iter().map(Ok).chain(batches)))
     }
 
     /// The files, or a copy of them if a cluster cannot read them.

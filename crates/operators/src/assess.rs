@@ -7,6 +7,7 @@ use tablegate_core::{
 use crate::criteria::Question;
 use crate::gate::{Rows, Selection};
 use crate::judge::assemble;
+use crate::offences::Cause;
 use crate::summary::summary;
 use crate::tally::Examples;
 use crate::{Criteria, Gate, Output, Tally};
@@ -21,6 +22,8 @@ pub struct Gated {
     /// What was not checked: the gate's own [`warnings`](Gate::warnings), then the cells that could
     /// not be evaluated and were let through.
     pub warnings: Vec<Warning>,
+    /// What stopped the table or some file of it, each with its place among the failures if it is of the whole.
+    pub(crate) causes: Vec<(Cause, Option<usize>)>,
 }
 
 impl Gated {
@@ -50,7 +53,8 @@ impl Gate {
         }
         total.merge(tally.clone());
 
-        let mut gated = Gated { report: TableReport::default(), warnings: self.warnings() };
+        let mut gated =
+            Gated { report: TableReport::default(), warnings: self.warnings(), causes: Vec::new() };
         let report = &mut gated.report;
         (report.rows_in, report.rows_out) = (total.rows_in, total.rows_out);
         report.failures.clone_from(&self.stops);
@@ -71,6 +75,7 @@ impl Gate {
             let message = format!("`{classifier}` could not evaluate {wrong} {subject}");
             if verdict.fails_on_wrong_value() {
                 let message = format!("{message}, and `on_wrong_value` is `fail`");
+                gated.causes.push((Cause::WrongValues(at), Some(report.failures.len())));
                 report.failures.push(self.failure(message, [at].into_iter(), examples));
             } else {
                 let message =
@@ -87,7 +92,9 @@ impl Gate {
             }
         }
 
-        for (selection, (selected, examples)) in self.selections.iter().zip(&total.selections) {
+        for (at, (selection, (selected, examples))) in
+            self.selections.iter().zip(&total.selections).enumerate()
+        {
             let threshold = selection.operator.threshold().filter(|_| thresholds);
             let Some(threshold) = threshold.filter(|t| t.is_reached(*selected, total.rows_in))
             else {
@@ -95,6 +102,7 @@ impl Gate {
             };
             let message = selection.reached(*selected, total.rows_in, threshold);
             let failure = self.failure_of(selection, message, report, examples);
+            gated.causes.push((Cause::Selection(at), Some(report.failures.len())));
             report.failures.push(failure);
         }
 

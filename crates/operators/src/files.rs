@@ -3,6 +3,7 @@
 use tablegate_core::{Code, Result, Threshold, Warning, counted};
 
 use crate::gate::Selection;
+use crate::offences::Cause;
 use crate::tally::Examples;
 use crate::{Gate, Gated, Operator, Per, Tally};
 
@@ -24,6 +25,7 @@ impl Gate {
             };
             let found = selection.reached(tally.selected(at), tally.rows_in, threshold);
             let message = format!("in {file} alone, {found}{others}");
+            whole.causes.push((Cause::Selection(at), None));
             if matches!(&selection.operator, Operator::Fail(fail) if fail.per == Per::File) {
                 let none = Examples::default();
                 let examples = tally.selections.get(at).map_or(&none, |(_, examples)| examples);

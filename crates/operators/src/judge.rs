@@ -47,8 +47,8 @@ impl Judged {
 /// A batch with its verdicts and selections, from which any output's rows can be cut.
 pub(crate) struct Marked<'a> {
     batch: Cow<'a, RecordBatch>,
-    verdicts: Vec<Verdicts>,
-    selected: Vec<BooleanBuffer>,
+    pub(crate) verdicts: Vec<Verdicts>,
+    pub(crate) selected: Vec<BooleanBuffer>,
     kept: BooleanBuffer,
 }
 

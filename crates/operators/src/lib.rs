@@ -37,6 +37,7 @@ mod criteria;
 mod files;
 mod gate;
 mod judge;
+mod offences;
 mod operator;
 #[cfg(feature = "transactions")]
 mod sink;
@@ -57,3 +58,10 @@ pub use tablegate_core::{Error, Mode, PercentThreshold, Result, RowCountThreshol
 #[cfg(feature = "transactions")]
 pub use tablegate_store as store;
 pub use tally::Tally;
+
+/// What Tablegate's other crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::offences::{Offence, has_offences, offences, routed_rows};
+    pub use crate::tally::sample_row;
+}

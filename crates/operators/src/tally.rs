@@ -72,7 +72,7 @@ impl Examples {
     /// Takes the marked rows of these columns while there is room.
     pub(crate) fn add(&mut self, batch: &RecordBatch, marked: &BooleanBuffer) {
         for row in marked.set_indices().take(SAMPLE_ROWS.saturating_sub(self.0.len())) {
-            self.0.push(batch.columns().iter().map(|column| cell(&column.slice(row, 1))).collect());
+            self.0.push(sample_row(batch, row));
         }
     }
 }
@@ -88,4 +88,9 @@ fn cell(value: &dyn Array) -> Option<String> {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     })
+}
+
+/// One row as a sample shows it.
+pub fn sample_row(batch: &RecordBatch, row: usize) -> Vec<Option<String>> {
+    batch.columns().iter().map(|column| cell(&column.slice(row, 1))).collect()
 }

@@ -190,10 +190,10 @@ impl Suites {
 }
 
 fn rows(sample: &Sample) -> impl Iterator<Item = String> {
-    sample.rows.iter().map(|row| {
+    sample.rows.iter().enumerate().map(|(at, row)| {
         let cells = sample.columns.iter().zip(row);
         let cells = cells.map(|(name, it)| format!("{name}: {}", it.as_deref().unwrap_or("null")));
-        cells.collect::<Vec<_>>().join(" | ")
+        Vec::from_iter(sample.note(at).into_iter().chain(cells)).join(" | ")
     })
 }
 

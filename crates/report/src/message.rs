@@ -78,11 +78,12 @@ where
 
 /// A line for each row. Naming every cell keeps it readable in a proportional font.
 fn rows(sample: &Sample) -> impl Iterator<Item = String> {
-    sample.rows.iter().map(|row| {
+    sample.rows.iter().enumerate().map(|(at, row)| {
         let cells = sample.columns.iter().zip(row).map(|(column, cell)| {
             format!("{column}: {}", one_line(cell.as_deref().unwrap_or("null"), LONGEST_CELL))
         });
-        format!("    {}", cells.collect::<Vec<_>>().join(" | "))
+        let note = sample.note(at).map(|note| one_line(&note, usize::MAX));
+        format!("    {}", Vec::from_iter(note.into_iter().chain(cells)).join(" | "))
     })
 }
 

@@ -15,6 +15,7 @@ pub mod lineage;
 mod local_time;
 mod marks;
 mod names;
+pub mod parameters;
 mod planner;
 mod positions;
 mod provider;

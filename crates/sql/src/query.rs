@@ -76,6 +76,15 @@ impl Query {
 
     /// Whether it reads a table of the schema of this name.
     pub fn reads_schema(&self, schema: &str) -> bool {
-        self.references.iter().any(|reference| reference.schema() == Some(schema))
+        !self.tables_of(schema).is_empty()
+    }
+
+    /// The tables that it reads in the schema of this name, in lower case.
+    pub fn tables_of(&self, schema: &str) -> BTreeSet<&str> {
+        self.references
+            .iter()
+            .filter(|it| it.schema() == Some(schema))
+            .map(TableReference::table)
+            .collect()
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{DataType, Date32Type, SchemaRef};
+use datafusion::catalog::MemorySchemaProvider;
 use datafusion::common::{Column, DataFusionError, ScalarValue, SchemaError, Span, TableReference};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -91,6 +92,23 @@ impl Session {
         }
         self.tables.lock().insert(name.to_owned(), table);
         Ok(())
+    }
+
+    /// Adds a table under `schema.name`.
+    pub fn register_in(&self, schema: &str, name: &str, table: Relation) -> Result<()> {
+        let context = self.context()?;
+        let catalog = context.catalog(&context.copied_config().options().catalog.default_catalog);
+        if let Some(catalog) = catalog.filter(|catalog| catalog.schema(schema).is_none()) {
+            catalog
+                .register_schema(schema, Arc::new(MemorySchemaProvider::new()))
+                .map_err(running_error)?;
+        }
+
+        let provider = Provider::new(table, false, self.resources(), None, Arc::clone(&self.scans));
+        context
+            .register_table(TableReference::partial(schema, name), Arc::new(provider))
+            .map(drop)
+            .map_err(running_error)
     }
 
     pub fn has(&self, name: &str) -> bool {

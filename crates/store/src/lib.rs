@@ -70,7 +70,7 @@ pub mod internal {
     pub use crate::layout::parquet_layout;
     pub use crate::permit::Permit;
     pub use crate::runs::RecentRuns;
-    pub use crate::store::store_on;
+    pub use crate::store::{FAILURES, store_on};
     pub use crate::verify::check_file;
     pub use crate::widen::widen;
 

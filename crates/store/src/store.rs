@@ -13,6 +13,8 @@ use crate::{RunStamp, Snapshot, TableVersion, Transaction};
 pub(crate) const DATA: &str = "data";
 pub(crate) const LOG: &str = "log";
 pub(crate) const RUNS: &str = "runs";
+/// The folder of the rows that broke checks. They are evidence, and no commit names them.
+pub const FAILURES: &str = "failures";
 pub(crate) const DRAFT: &str = ".draft";
 
 /// A folder or an S3 prefix of versioned tables. Many threads and processes may use one at once.

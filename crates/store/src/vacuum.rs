@@ -23,7 +23,7 @@ use crate::lease::{Census, Lease, owner_of};
 use crate::log::version_of;
 use crate::record::Record;
 use crate::storage::Entry;
-use crate::store::{DATA, DRAFT, LOG, RUNS, cannot};
+use crate::store::{DATA, DRAFT, FAILURES, LOG, RUNS, cannot};
 use crate::{Operation, RunStamp, Snapshot, Store, runs};
 
 /// What a vacuum is to do. By default it keeps seven days.
@@ -191,6 +191,11 @@ impl Store {
         let (newest, _) = self.sweep(&listed, oldest, foreseen.as_ref(), &census.alive, done)?;
         let expired = settings.expired_runs(&listed[2].1, run.time());
         self.remove(expired.into_iter().map(|entry| (RUNS, entry)), done)?;
+        let failures = self.list(FAILURES)?;
+        let is_old = |entry: &&Entry| {
+            entry.name.ends_with(".parquet") && !settings.covers(entry.modified, run.time())
+        };
+        self.remove(failures.iter().filter(is_old).map(|entry| (FAILURES, entry)), done)?;
         if writes {
             let leases: Vec<_> = census.silent.into_iter().map(|(_, lease)| lease).collect();
             self.storage.remove_all(&leases).map_err(cannot("remove files from", self.root()))?;

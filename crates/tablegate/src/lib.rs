@@ -117,18 +117,18 @@ pub use tablegate_connectors::{
     PostgresSource, write_csv,
 };
 pub use tablegate_core::{
-    Alert, Code, Criticality, Delivery, DerivedTable, Error, ErrorKind, ErrorReport, ExitStatus,
-    ExpectationResult, FailOn, Failure, Literal, Mode, Number, Outcome, PercentThreshold, Place,
-    Report, Result, RowCountThreshold, Sample, Status, Strictness, TableReport, Threshold,
-    VerdictReport, Warning, counted, expand_variables, expand_variables_with, grouped, names,
-    verdict,
+    Alert, Backtest, BacktestBatch, Code, Criticality, Delivery, DerivedTable, Diff, Discarded,
+    Error, ErrorKind, ErrorReport, ExitStatus, ExpectationResult, FailOn, Failure, KeptFailures,
+    Literal, Mode, Number, Outcome, PercentThreshold, Place, Report, Result, RowCountThreshold,
+    Sample, Status, Strictness, TableReport, Threshold, VerdictReport, Warning, counted,
+    expand_variables, expand_variables_with, grouped, names, verdict,
 };
 pub use tablegate_engine::{
-    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, LogEntry,
-    MemoryGate, MemoryRun, MemoryTable, Module, OnRejected, OnSchemaChange, Options, Outputs, Plan,
-    PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict, Polled,
-    Progress, Project, Publisher, QueryRows, Reader, RunError, Sink, Source, Started, StartedTable,
-    Starter, StreamPublisher, Subscriber, Table, Transformer, project_schema,
+    Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Loader,
+    LogEntry, MemoryGate, MemoryRun, MemoryTable, Module, OnRejected, OnSchemaChange, Options,
+    Outputs, Plan, PlannedExpectation, PlannedOperator, PlannedQuery, PlannedTable, PlannedVerdict,
+    Polled, Progress, Project, Publisher, QueryRows, Reader, RunError, Sink, Source, Started,
+    StartedTable, Starter, StreamPublisher, Subscriber, Table, Transformer, project_schema,
 };
 pub use tablegate_expectations as expectations;
 pub use tablegate_expectations::{CustomExpectation, Expectation, RowScope};

@@ -74,7 +74,7 @@ impl Node {
         }
     }
 
-    pub(super) fn plain(&self) -> Option<&str> {
+    pub fn plain(&self) -> Option<&str> {
         match &self.value {
             Value::Scalar { text, plain: true } => Some(text),
             _ => None,
@@ -110,6 +110,39 @@ impl Node {
         let kept = self.entries().iter().filter(|(key, _)| wanted(key.text().unwrap_or_default()));
         let (document, value) = (Arc::clone(&self.document), Value::Map(kept.cloned().collect()));
         Arc::new(Self { document, value, ..*self })
+    }
+
+    /// A copy in which `change` has replaced scalar values. It is given the keys that lead to each.
+    pub fn map_scalars(
+        self: &Arc<Self>,
+        keys: &mut Vec<String>,
+        change: &mut impl FnMut(&[String], &Arc<Self>) -> Arc<Self>,
+    ) -> Arc<Self> {
+        let value = match &self.value {
+            Value::Scalar { .. } => return change(keys, self),
+            Value::List(items) => {
+                Value::List(items.iter().map(|item| item.map_scalars(keys, change)).collect())
+            }
+            Value::Map(entries) => {
+                let entry = |(key, value): &(Arc<Self>, Arc<Self>)| {
+                    keys.push(key.text().unwrap_or_default().to_owned());
+                    let value = value.map_scalars(keys, change);
+                    keys.pop();
+                    (Arc::clone(key), value)
+                };
+                Value::Map(entries.iter().map(entry).collect())
+            }
+        };
+        Arc::new(Self { document: Arc::clone(&self.document), value, ..**self })
+    }
+
+    /// A scalar at the place of this node. Only a `plain` one can be anything but text.
+    pub fn with_text(&self, text: String, plain: bool) -> Arc<Self> {
+        Arc::new(Self {
+            document: Arc::clone(&self.document),
+            value: Value::Scalar { text, plain },
+            ..*self
+        })
     }
 
     fn scalars<'a>(&'a self, found: &mut Vec<&'a Self>) {

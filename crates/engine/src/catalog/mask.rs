@@ -32,7 +32,7 @@ impl Mask<'_> {
         }
     }
 
-    fn column(&self, table: &str, column: &str) -> bool {
+    pub(crate) fn column(&self, table: &str, column: &str) -> bool {
         match (self.catalog.get(table), self.catalog.child(table, column)) {
             // What is said of a field may show the whole column that it is in.
             (Some(table), Some(own)) => {
@@ -103,6 +103,9 @@ impl Mask<'_> {
     pub(crate) fn report(&self, report: &mut Report) {
         report.warnings.iter_mut().for_each(|warning| self.warning(warning));
         for (table, gated) in &mut report.tables {
+            for file in gated.files_taken.iter_mut().chain(&mut gated.files_replaced) {
+                *file = self.text(table, file);
+            }
             for failure in &mut gated.failures {
                 self.sample(table, &mut failure.sample);
                 failure.message = self.text(table, &failure.message);
@@ -110,7 +113,8 @@ impl Mask<'_> {
         }
     }
 
-    fn sample(&self, table: &str, sample: &mut Sample) {
+    pub(crate) fn sample(&self, table: &str, sample: &mut Sample) {
+        sample.origins.iter_mut().for_each(|origin| *origin = self.text(table, origin));
         let masked: Vec<_> =
             sample.columns.iter().map(|column| self.column(table, column)).collect();
         for row in &mut sample.rows {

@@ -9,7 +9,7 @@ use super::{Model, ResolvedSubscriber, Work};
 use crate::project::Destination;
 
 /// The folders in which a store keeps its own files.
-const STORE_FOLDERS: [&str; 4] = ["data", "leases", "log", "runs"];
+const STORE_FOLDERS: [&str; 5] = ["data", "failures", "leases", "log", "runs"];
 
 /// An error for each subscriber whose destination is also a source's or an earlier subscriber's.
 pub(super) fn clashes(model: &Model<'_>) -> Vec<Error> {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use tablegate_connectors::FileSource;
+
 use crate::model::Selection;
 use crate::stream::Batch;
 
@@ -11,10 +13,17 @@ pub(crate) enum RunKind {
     Run,
     /// It gives the verdicts of a run, and leaves the store as it is.
     Check,
-    /// It judges the quarantined rows of this table again.
-    Replay(String),
+    /// It judges the quarantined rows of this table again, or mended rows in their place.
+    Replay(String, Option<Box<Mended>>),
     /// It takes one batch of a stream to all that is downstream of it.
     Batch(Batch),
+}
+
+/// A file of rows that stand in for the quarantined rows of their keys.
+#[derive(Clone)]
+pub(crate) struct Mended {
+    pub(crate) file: FileSource,
+    pub(crate) key: Vec<String>,
 }
 
 impl RunKind {
@@ -37,7 +46,7 @@ impl RunKind {
     /// The replayed table, as the caller spelled it.
     pub(crate) fn replayed(&self) -> Option<&str> {
         match self {
-            Self::Replay(table) => Some(table),
+            Self::Replay(table, _) => Some(table),
             _ => None,
         }
     }
@@ -46,7 +55,7 @@ impl RunKind {
     pub(crate) fn selection<'a>(&self, asked: &'a Selection) -> Cow<'a, Selection> {
         let table = match self {
             Self::Run | Self::Check => return Cow::Borrowed(asked),
-            Self::Replay(table) => table.clone(),
+            Self::Replay(table, _) => table.clone(),
             Self::Batch(batch) => format!("{}+", batch.table),
         };
         Cow::Owned(Selection { tables: vec![table], modules: Vec::new() })

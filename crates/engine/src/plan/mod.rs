@@ -26,7 +26,7 @@ pub(crate) use describe::records;
 pub(crate) use features::Features;
 pub(crate) use files::InputFiles;
 pub(crate) use intake::{FolderMemory, Intake, Opener, whole_files};
-pub(crate) use kind::RunKind;
+pub(crate) use kind::{Mended, RunKind};
 pub(crate) use output::{Planner, StepOutput, group_keys};
 use serde::Serialize;
 pub(crate) use survey::{Purpose, Survey};

@@ -14,7 +14,7 @@ use tablegate_yaml::{Node, Reader};
 use super::{Sink, Source};
 
 /// The sources and sinks that a project file can name with `kind`. The default has those that come
-/// with Tablegate. Add your own, and pass it to [`Project::load_with`](super::Project::load_with).
+/// with Tablegate. Add your own, and pass it to a [`Loader`](super::Loader).
 #[derive(Debug, Clone)]
 pub struct Connectors {
     pub(crate) sources: Kinds<Source>,

@@ -1,6 +1,6 @@
 //! Project files into the values that the Rust builders make.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,34 +11,80 @@ use tablegate_metaflags::Flags;
 use tablegate_yaml::{self as yaml, Node, Reader, YamlPath, read_text};
 
 use super::keys::{self, Properties, names};
+use super::variables::Variables;
 use super::{
-    Column, Connectors, Extractor, Module, Origin, Project, Subscriber, Table, matching_files,
+    Column, Connectors, Extractor, Loader, Module, Origin, Project, Subscriber, Table,
+    matching_files,
 };
 
 pub(super) type Entry = (Arc<Node>, Arc<Node>);
 
 /// All that could be read of a project, and what is wrong with the rest.
-pub(super) fn read(path: &Path, connectors: &Connectors) -> Result<(Project, Vec<Error>)> {
-    let file = File(Reader::default(), connectors.clone());
+pub(super) fn read(path: &Path, loader: &Loader) -> Result<(Project, Vec<Error>)> {
+    let mut file = File(Reader::default(), loader.connectors.clone(), Shared::default());
     let root = file.open(path)?;
-    let mut project = Project::from(file.module(path, &root));
-    file.settings(&root, &mut project);
+    let environment = file.choose_values(&root, loader)?;
 
+    let (mut nodes, mut foreign) =
+        (vec![(path.to_owned(), file.2.variables.fill(&root, None, &file.0))], Vec::new());
     let mut seen = HashSet::from([path.canonicalize().ok()]);
-    let mut pending = VecDeque::from(file.includes(path, &root));
+    let mut pending = VecDeque::from(file.includes(path, &nodes[0].1));
     while let Some(path) = pending.pop_front() {
-        if seen.insert(path.canonicalize().ok()) {
-            // With a module lost, all that reads its tables would be reported as well.
-            let node = file.open(&path)?;
-            for key in names(&[keys::SETTINGS]).into_iter().filter(|key| node.get(key).is_some()) {
-                let error = Error::project(format!("`{key}` belongs in the project's main file"));
-                file.0.report(YamlPath::of(&node).locate(error.about(key)));
-            }
-            pending.extend(file.includes(&path, &node));
-            project.modules.push(file.module(&path, &node));
+        if !seen.insert(path.canonicalize().ok()) {
+            continue;
+        }
+        // With a module lost, all that reads its tables would be reported as well.
+        let ending = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
+        if let Some(read) = loader.languages.get(ending) {
+            foreign.push(Module { file: Some(path.clone()), ..read(&path)? });
+            continue;
+        }
+        if ending == "py" {
+            return Err(Error::project(format!(
+                "{} is a Python module, which this program cannot run",
+                path.display()
+            ))
+            .with_help("use the `tablegate` command of the Python package"));
+        }
+        let node = file.2.variables.fill(&file.open(&path)?, None, &file.0);
+        for key in names(&[keys::SETTINGS]).into_iter().filter(|key| node.get(key).is_some()) {
+            let error = Error::project(format!("`{key}` belongs in the project's main file"));
+            file.0.report(YamlPath::of(&node).locate(error.about(key)));
+        }
+        pending.extend(file.includes(&path, &node));
+        nodes.push((path, node));
+    }
+
+    nodes.iter().for_each(|(_, node)| file.add_rulesets(node));
+    let mut project = Project::from(file.module(path, &nodes[0].1));
+    project
+        .modules
+        .extend(nodes[1..].iter().map(|(path, node)| file.module(path, node)).chain(foreign));
+    file.settings(&nodes[0].1, &mut project);
+    if let Some(environment) = environment {
+        project.store = file
+            .0
+            .get(
+                &file.2.variables.fill(&environment.with_keys(|key| key == "store"), None, &file.0),
+                "store",
+            )
+            .unwrap_or(project.store);
+        project.alerts.take_if(|_| file.0.get(&environment, "alerts") == Some(false));
+        if file.0.get(&environment, "subscribers") == Some(false) {
+            project
+                .modules
+                .iter_mut()
+                .for_each(|module| module.subscribers.retain(|it| it.flags.deleted));
         }
     }
     Ok((project, file.0.into_errors()))
+}
+
+/// What every file of a project can use.
+#[derive(Default)]
+pub(super) struct Shared {
+    variables: Variables,
+    rulesets: BTreeMap<String, Arc<Node>>,
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -49,7 +95,7 @@ fn name_of(key: &Node) -> String {
     key.text().unwrap_or_default().to_owned()
 }
 
-pub(super) struct File(pub(super) Reader, pub(super) Connectors);
+pub(super) struct File(pub(super) Reader, pub(super) Connectors, Shared);
 
 impl File {
     fn open(&self, path: &Path) -> Result<Arc<Node>> {
@@ -89,6 +135,77 @@ impl File {
         items.iter().filter_map(|item| Some((self.0.read(item)?, YamlPath::of(item)))).collect()
     }
 
+    /// Gives the variables their values, and returns the environment that was chosen.
+    fn choose_values(&mut self, root: &Node, loader: &Loader) -> Result<Option<Arc<Node>>> {
+        let mut variables = Variables(
+            self.section(root, "vars")
+                .iter()
+                .map(|(name, value)| (name_of(name), value.clone()))
+                .collect(),
+        );
+        let environments = self.section(root, "environments");
+        let mut chosen = None;
+        for (name, node) in environments {
+            self.0.fields(node, &names(keys::ENVIRONMENT));
+            let mut own = Variables(variables.0.clone());
+            for (name, value) in self.section(node, "vars") {
+                self.keep(&YamlPath::of(name), own.set(&name_of(name), value.clone()));
+            }
+            chosen =
+                chosen.or((loader.environment == Some(name_of(name))).then(|| (node.clone(), own)));
+        }
+        let environment = match (&loader.environment, chosen) {
+            (None, _) => None,
+            (_, Some((node, own))) => Some(node).inspect(|_| variables = own),
+            (Some(name), None) => {
+                let error = Error::project(format!("the project has no environment `{name}`"));
+                return Err(error
+                    .with_nearest(name, environments.iter().filter_map(|(name, _)| name.text())));
+            }
+        };
+        Error::all(
+            loader
+                .variables
+                .iter()
+                .filter_map(|(name, value)| variables.set_text(name, value).err()),
+        )?;
+        self.2.variables = variables;
+        Ok(environment)
+    }
+
+    fn add_rulesets(&mut self, node: &Node) {
+        for (name, rules) in self.section(node, "rulesets") {
+            self.0.fields(rules, &names(keys::RULESET));
+            if self.2.rulesets.insert(name_of(name), rules.clone()).is_some() {
+                self.refuse(
+                    &YamlPath::of(name),
+                    Error::project(format!("the ruleset `{}` is declared twice", name_of(name))),
+                );
+            }
+        }
+    }
+
+    /// The rulesets that a table uses, filled in for it.
+    fn rulesets(&self, table: &str, node: &Node) -> Vec<Arc<Node>> {
+        let used = self.list::<String>(node, "use").into_iter().filter_map(|(name, yaml_path)| {
+            let unknown = || {
+                Error::project(format!("there is no ruleset `{name}`"))
+                    .with_nearest(&name, self.2.rulesets.keys().map(String::as_str))
+            };
+            self.keep(&yaml_path, self.2.rulesets.get(&name).ok_or_else(unknown))
+        });
+        used.map(|rules| self.2.variables.fill(rules, Some(table), &self.0)).collect()
+    }
+
+    /// The query in the file that `sql_file` names, which is relative to `folder`.
+    pub(super) fn sql_file(&self, node: &Node, folder: &Path) -> Option<String> {
+        let sql = read_text(&folder.join(self.0.get::<String>(node, "sql_file")?));
+        let sql = sql.and_then(|sql| {
+            self.2.variables.bind(&sql, tablegate_sql::parameters::Reader::DataFusion)
+        });
+        self.keep(&YamlPath::of(node.get("sql_file")?), sql)
+    }
+
     fn includes(&self, path: &Path, node: &Node) -> Vec<PathBuf> {
         let patterns = self.list::<String>(node, "include").into_iter();
         patterns
@@ -121,7 +238,8 @@ impl File {
 
     fn module(&self, path: &Path, node: &Arc<Node>) -> Module {
         self.0.fields(node, &names(keys::FILE));
-        let tables = self.section(node, "tables").iter().map(|entry| self.table(entry));
+        let tables =
+            self.section(node, "tables").iter().map(|entry| self.table(entry, folder_of(path)));
         let featuresets =
             self.section(node, "featuresets").iter().map(|entry| self.featureset(entry));
         let subscribers = self.section(node, "subscribers").iter();
@@ -153,9 +271,9 @@ impl File {
         flags
     }
 
-    fn table(&self, entry @ (_, node): &Entry) -> Table {
+    fn table(&self, entry @ (_, node): &Entry, folder: &Path) -> Table {
         self.checked(entry, keys::TABLE, |table| {
-            self.origin(node, table);
+            self.origin(node, table, folder);
             let columns = self.section(node, "columns").iter();
             table.columns = columns.map(|entry| self.column(entry, keys::COLUMN)).collect();
         })
@@ -190,10 +308,12 @@ impl File {
         table.yaml_path = YamlPath::entry(name, node);
         table.flags = self.flags(node, keys);
         rest(&mut table);
-        table.classifiers = self.list(node, "classifiers");
-        table.operators = self.list(node, "operators");
+        let mut rules = self.rulesets(&table.name, node);
+        rules.push(Arc::clone(node));
+        table.classifiers = rules.iter().flat_map(|it| self.list(it, "classifiers")).collect();
+        table.operators = rules.iter().flat_map(|it| self.list(it, "operators")).collect();
         table.incomplete = self.0.error_count() > before;
-        table.expectations = self.list(node, "expect");
+        table.expectations = rules.iter().flat_map(|it| self.list(it, "expect")).collect();
         table
     }
 

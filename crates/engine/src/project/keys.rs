@@ -80,6 +80,11 @@ const MODULE: &[Property] = &[
     Property("tables", |it| by_name(map(it, TABLE)), "Tables and their checks, by name."),
     Property("featuresets", |it| by_name(map(it, FEATURESET)), "Tables of features for one key."),
     Property("subscribers", |it| by_name(subscriber(it)), "Where tables go after a commit."),
+    Property(
+        "rulesets",
+        |it| by_name(map(it, RULESET)),
+        "Rules that tables of any file can `use`.",
+    ),
     Property("expectation_files", of::<Vec<String>>, "Paths or globs of BigQuery CALL scripts."),
     Property("datasets", |it| by_name(of::<String>(it)), "A folder for each dataset of a script."),
 ];
@@ -106,8 +111,22 @@ pub(super) const SETTINGS: &[Property] = &[
         of::<Vec<FailOn>>,
         "The codes of warnings that fail a run, such as `unchecked`.",
     ),
+    Property("vars", |_| by_name(true.into()), "Values for `${name}`, and for `$name` in SQL."),
+    Property("environments", |it| by_name(map(it, ENVIRONMENT)), "What `--env NAME` changes."),
     Property("alerts", of::<Alerts>, "How owners are told of failed checks."),
 ];
+
+pub(super) const ENVIRONMENT: Properties = &[&[
+    Property("store", of::<String>, "The store, in place of the project's."),
+    Property("vars", |_| by_name(true.into()), "Other values for the project's `vars`."),
+    Property("subscribers", of::<bool>, "With `false`, nothing is delivered."),
+    Property("alerts", of::<bool>, "With `false`, no alert is sent."),
+]];
+
+pub(super) const RULESET: Properties = &[CHECKS];
+
+const USE: Property =
+    Property("use", of::<Vec<String>>, "Rulesets whose rules come before its own.");
 
 const FLAGS: &[Property] = &[
     Property("owner", of::<String>, "An email address. By default, its parent's or its file's."),
@@ -129,6 +148,7 @@ pub(super) const ORIGINS: &[Property] = &[
     Property("stream", of::<FileSource>, "A watched folder, whose files are appended."),
     Property("external", source, "Files or a table of another system, read and checked in place."),
     Property("sql", of::<String>, "One query, in DataFusion's dialect, over the project's tables."),
+    Property("sql_file", of::<String>, "A file that holds such a query."),
 ];
 
 pub(super) const DELTA: Properties = &[&[
@@ -158,6 +178,7 @@ pub(super) const TABLE: Properties = &[
         ),
         Property("batch", of::<Batch>, "When a stream commits what has arrived."),
         Property("columns", |it| by_name(map(it, COLUMN)), "Types and flags, by column."),
+        USE,
     ],
     CHECKS,
     FLAGS,
@@ -174,6 +195,7 @@ pub(super) const FEATURESET: Properties = &[
         Property("key", of::<String>, "The feature that the extractors' rows are joined on."),
         Property("features", |it| by_name(map(it, FEATURE)), "The features, by name."),
         Property("extractors", |it| by_name(map(it, EXTRACTOR)), "The queries that make them."),
+        USE,
     ],
     CHECKS,
     FLAGS,

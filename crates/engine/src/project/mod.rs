@@ -5,11 +5,13 @@ mod featureset;
 mod file;
 mod function;
 pub(crate) mod keys;
+mod loader;
 mod module;
 mod origin;
 mod source;
 mod subscriber;
 mod table;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ pub use connectors::Connectors;
 pub use featureset::{Extractor, Feature, Featureset};
 pub(crate) use function::{Function, Produced};
 pub use function::{FunctionError, Inputs, Outputs, Publisher, Transformer};
+pub use loader::Loader;
 pub use module::Module;
 pub(crate) use module::matching_files;
 pub use source::{Batching, Polled, Sink, Source, StreamPublisher};
@@ -32,7 +35,6 @@ use tablegate_classifiers::Registry;
 use tablegate_core::{Error, FailOn, Result, Strictness, expand_variables};
 use tablegate_expectations::CustomExpectation;
 use tablegate_report::{AlertChannel, Alerts};
-use tablegate_yaml::in_file_order;
 
 use crate::Options;
 
@@ -105,18 +107,7 @@ impl Project {
     /// A file that reads well may still be a wrong project: more can be added to it in Rust, so
     /// that is left to [`validate`](Self::validate) and [`run`](Self::run).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with(path, &Connectors::default())
-    }
-
-    /// As [`load`](Self::load), for files that name connectors of your own with `kind`.
-    pub fn load_with(path: impl AsRef<Path>, connectors: &Connectors) -> Result<Self> {
-        let (project, errors) = file::read(path.as_ref(), connectors)?;
-        if errors.is_empty() {
-            return Ok(project);
-        }
-        let further = project.validate(&Options::default()).err().into_iter().flatten();
-        let further = further.filter(|error| error.kind() == tablegate_core::ErrorKind::Project);
-        in_file_order(errors.into_iter().chain(further)).map(|()| project)
+        Loader::new().load(path)
     }
 
     /// Sets the store's folder or `s3://bucket/prefix`. The default is `.tablegate`.

@@ -1,6 +1,7 @@
 //! The keys of a project file that say where rows come from and where they go.
 
 use std::num::NonZeroU64;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ fn is_delta(node: &Node) -> bool {
 }
 
 impl File {
-    pub(super) fn origin(&self, node: &Node, table: &mut Table) {
+    pub(super) fn origin(&self, node: &Node, table: &mut Table, folder: &Path) {
         let origins = [
             node.get("source").and_then(|node| self.source(node)).map(|it| Origin::Source(it.0)),
             self.0.get(node, "stream").map(Origin::Folder),
@@ -38,6 +39,7 @@ impl File {
                 .and_then(|node| self.source(node))
                 .map(|it| Origin::External(it.0)),
             self.0.get(node, "sql").map(Origin::Sql),
+            self.sql_file(node, folder).map(Origin::Sql),
         ];
         table.origin = origins.into_iter().flatten().next().unwrap_or(Origin::Elsewhere);
         let given: Vec<_> =

@@ -1,6 +1,7 @@
 //! Reading what is committed.
 
-mod evidence;
+mod compare;
+mod failures;
 mod log;
 
 use std::fmt;
@@ -12,6 +13,7 @@ pub use log::LogEntry;
 use tablegate_append::TableFiles;
 use tablegate_core::names::{Match, resolve};
 use tablegate_core::{Error, Report, Result, Warning};
+use tablegate_evidence::records;
 use tablegate_runtime::on_own_thread;
 use tablegate_sql::{Batches, Query, Session};
 use tablegate_store::{Snapshot, Store};
@@ -90,13 +92,13 @@ impl Reader<'_> {
         Ok(self.store.paths(found.ok_or_else(|| self.absent(table))?))
     }
 
-    /// Starts a query, in DataFusion's dialect, over the tables and the schemas `gate` and
+    /// Starts a query, in DataFusion's dialect, over the tables and the schemas `gate`, `failures` and
     /// `tailer_common`. It cannot change anything.
     pub fn sql(&self, sql: &str) -> Result<QueryRows> {
         on_own_thread(|| {
             let names = self.tables();
             let query = Query::parse_statement(sql, &names)?;
-            let read: Vec<String> = query.tables().into_iter().map(str::to_owned).collect();
+            let mut read: Vec<String> = query.tables().into_iter().map(str::to_owned).collect();
             Error::all(
                 read.iter().filter(|it| !names.contains(&it.as_str())).map(|it| self.absent(it)),
             )?;
@@ -106,8 +108,11 @@ impl Reader<'_> {
             for (name, table) in self.snapshot.tables().filter(|(name, _)| names.contains(name)) {
                 session.register(name, TableFiles::of(&self.store, table).relation())?;
             }
-            if evidence::SCHEMAS.iter().any(|schema| query.reads_schema(schema)) {
-                evidence::register(session.context()?, &self.runs()?)?;
+            if records::SCHEMAS.iter().any(|schema| query.reads_schema(schema)) {
+                records::register(session.context()?, &self.runs()?)?;
+            }
+            for table in query.tables_of(failures::SCHEMA) {
+                read.push(self.register_failures(table, &session)?);
             }
             let (snapshot, tags) = (self.snapshot.clone(), self.project.masked_tags.clone());
             let mask = move |error: Error| match Record::all_stored(&snapshot)

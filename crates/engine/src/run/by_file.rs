@@ -102,6 +102,14 @@ pub(super) fn gate_by_file(
         None => finish_by_file(gating, bound, manifests)?,
     };
     gated.warnings.extend(repeats);
+    let taken = intake.arrivals.iter().filter(|arrival| change.taken.contains_key(&arrival.key));
+    for arrival in taken {
+        gated.report.files_taken.push(arrival.file.name().to_owned());
+        gated
+            .report
+            .files_replaced
+            .extend(arrival.replaces.as_ref().map(|_| arrival.file.name().to_owned()));
+    }
     let declared = &context.model.tables[gate.table()];
     set_aside::bad_records(gating, (bound, declared), whole, &mut gated, change)?;
     if let Some(list) = bad_files {

@@ -3,11 +3,12 @@
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_append::{Segments, TableFiles};
+use tablegate_connectors::internal::Partitioned;
 use tablegate_core::{Code, ExpectationResult, Result, Status, Warning};
-use tablegate_expectations::{Evaluated, History};
+use tablegate_expectations::{Evaluated, History, Suite};
 use tablegate_gating::{Gating, Rows};
 use tablegate_operators::{Gated, Manifest};
-use tablegate_sql::{Query, Relation, Session};
+use tablegate_sql::{Batches, Query, Relation, Session};
 
 use crate::model::{Model, ResolvedExpectation};
 use crate::plan::{BoundTable, Context, rules};
@@ -21,6 +22,8 @@ pub(crate) struct Provenance {
     /// For an appended table, the rows that it had and keeps, and the rows that it gains.
     pub(super) appended: Option<(TableFiles, TableFiles)>,
     pub(super) files: Option<ByFile>,
+    /// The table with `_file` and `_line`, if its input files are its rows as they stand.
+    pub(super) traced: Option<Relation>,
 }
 
 /// The rows that came from each input file.
@@ -67,7 +70,7 @@ impl OverNewFiles<'_> {
         bound: &BoundTable,
         whole: &mut Gated,
     ) -> Result<()> {
-        let Provenance { appended: Some((earlier, _)), files: Some(files) } = self.provenance
+        let Provenance { appended: Some((earlier, _)), files: Some(files), .. } = self.provenance
         else {
             return Ok(());
         };
@@ -162,8 +165,31 @@ impl OnParts<'_> {
         Ok(None)
     }
 
-    /// A foreign key's target and a condition's subqueries still read the whole table.
+    /// The rows that it rejects, if it rejects rows as such.
+    pub(super) fn rejected_rows(&self, result: &ExpectationResult) -> Result<Option<Batches>> {
+        let is_of_added =
+            result.new_rows_only && !self.expectation.check.expectation().compares_rows();
+        let rows = match self.provenance {
+            Some(Provenance { appended: Some((_, added)), .. }) if is_of_added => added.relation(),
+            Some(Provenance { traced: Some(traced), .. })
+                if self.expectation.query.is_none() && traced.files.is_portable() =>
+            {
+                traced.clone()
+            }
+            _ => self.session.relation(&self.expectation.tables[0])?,
+        };
+        let (suite, session) = self.suite(rows)?;
+        let frame = session.block_on(Box::pin(suite.rejected_rows(0)))??;
+        frame.map(|frame| Ok(session.prepare_here(frame)?.into_batches())).transpose()
+    }
+
     fn evaluate(&self, rows: Relation) -> Result<Evaluated> {
+        let (suite, session) = self.suite(rows)?;
+        Ok(session.block_on(Box::pin(suite.evaluate()))?.remove(0))
+    }
+
+    /// A foreign key's target and a condition's subqueries still read the whole table.
+    fn suite(&self, rows: Relation) -> Result<(Suite, Session)> {
         let Self { model, expectation, .. } = self;
         let session = self.session.only(&expectation.tables)?;
         let check = if expectation.query.is_some() {
@@ -173,7 +199,6 @@ impl OnParts<'_> {
             session.register(PART, rows)?;
             expectation.check.clone().on_rows(PART)
         };
-        let suite = rules::suite(model, &[check], &session, &History::default())?;
-        Ok(session.block_on(Box::pin(suite.evaluate()))?.remove(0))
+        Ok((rules::suite(model, &[check], &session, &History::default())?, session))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tablegate_core::Result;
+use tablegate_core::{ExpectationResult, Result, Status};
 use tablegate_expectations::{Evaluated, History, RowScope};
 use tablegate_sql::Session;
 
 use super::dilution::{OnParts, Provenance};
-use super::{gaps, history};
+use super::{gaps, history, not_kept};
 use crate::Progress;
 use crate::model::{Model, ResolvedExpectation};
 use crate::plan::{Fault, rules};
@@ -61,8 +61,14 @@ pub(crate) fn evaluate(
         let fault = |error| Fault { error, tables: expectation.tables.clone() };
         found.push(((at, expectation), on_parts(at).new_rows().map_err(fault)?));
     }
-    let Findings { report, faults, .. } = findings;
+
     for ((at, ResolvedExpectation { tables, .. }), evaluated) in found {
+        if evaluated.result.status == Status::Failed
+            && let Err(error) = keep_rejected(&on_parts(at), &evaluated.result, findings)
+        {
+            findings.report.warnings.push(not_kept(&tables[0], error));
+        }
+        let Findings { report, faults, .. } = findings;
         let dilution = on_parts(at).dilution(&evaluated.result);
         let errors = evaluated.error.into_iter().chain(dilution.as_ref().err().cloned());
         faults.extend(errors.map(|error| Fault { error, tables: tables.clone() }));
@@ -73,6 +79,29 @@ pub(crate) fn evaluate(
             &report.warnings,
         ));
         report.expectations[at] = evaluated.result;
+    }
+    Ok(())
+}
+
+fn keep_rejected(
+    check: &OnParts<'_>,
+    result: &ExpectationResult,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (Some(mut batches), table) = (check.rejected_rows(result)?, &check.expectation.tables[0])
+    else {
+        return Ok(());
+    };
+    let kept = findings.offending_rows(
+        table,
+        &check.session.relation(table)?.schema,
+        check.session.resources(),
+    );
+    let name = result.label.clone().unwrap_or_else(|| result.title());
+    while !kept.is_cut()
+        && let Some(batch) = batches.next()
+    {
+        kept.add(&name, &batch?)?;
     }
     Ok(())
 }

@@ -1,11 +1,14 @@
 //! What a run has found so far, and the outcome that follows from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use datafusion::arrow::datatypes::Schema;
 use tablegate_core::{
     Code, Criticality, Error, Outcome, Report, Result, Status, Strictness, Warning,
 };
+use tablegate_evidence::OffendingRows;
 use tablegate_operators::Gated;
+use tablegate_sql::Resources;
 use tablegate_store::RunStamp;
 
 use super::gaps;
@@ -21,6 +24,7 @@ pub(crate) struct Findings {
     /// The tables that failed their checks or were not computed, so that nothing may read them.
     pub(crate) held_back: BTreeSet<String>,
     pub(crate) faults: Vec<Fault>,
+    pub(crate) offending: BTreeMap<String, OffendingRows>,
 }
 
 impl Findings {
@@ -60,6 +64,45 @@ impl Findings {
             self.hold_back(model, &output.table);
         }
         self.report.tables.insert(output.table, gated.report);
+    }
+
+    /// Where the rows that break the checks of a table with these columns go.
+    pub(crate) fn offending_rows(
+        &mut self,
+        table: &str,
+        schema: &Schema,
+        resources: &Resources,
+    ) -> &mut OffendingRows {
+        let rows = self.offending.entry(table.to_owned());
+        rows.or_insert_with(|| OffendingRows::new(schema, resources.pool_bytes() / 4))
+    }
+
+    /// Notes for each table that failed or was skipped downstream of a failed one which came first.
+    pub(super) fn trace_causes<'e>(
+        &mut self,
+        model: &Model<'_>,
+        expectations: impl Iterator<Item = &'e ResolvedExpectation>,
+    ) {
+        let report = &mut self.report;
+        let results = report.expectations.iter().zip(expectations);
+        let results = results.filter(|(result, _)| {
+            result.status == Status::Failed && result.criticality == Criticality::Critical
+        });
+        let failed: BTreeSet<_> =
+            results.map(|(_, it)| &it.tables[0]).chain(&self.held_back).collect();
+        let mut first = BTreeMap::<String, String>::new();
+        for step in &model.steps {
+            let upstream = step.needs().find_map(|input| first.get(input)).cloned();
+            let own = step.outputs.iter().find(|table| failed.contains(table));
+            if let Some(cause) = &upstream {
+                let affected = step.outputs.iter().filter(|table| failed.contains(table));
+                report.causes.extend(affected.map(|table| (table.clone(), cause.clone())));
+            }
+            if let Some(cause) = upstream.as_ref().or(own) {
+                first
+                    .extend(model.written_by(step).into_iter().map(|table| (table, cause.clone())));
+            }
+        }
     }
 
     /// Masks the report and sets its outcome, unless there are faults, which are then the error.

@@ -64,9 +64,10 @@ impl Merge<'_, '_> {
                     continue;
                 }
                 (Action::Keep | Action::Replace, _) => {
-                    self.tables
-                        .provenance
-                        .insert((*name).to_owned(), Provenance { appended: None, files });
+                    self.tables.provenance.insert(
+                        (*name).to_owned(),
+                        Provenance { appended: None, files, traced: None },
+                    );
                     self.tables.workers.session.register(name, new.relation())?;
                     continue;
                 }
@@ -143,7 +144,9 @@ impl Merge<'_, '_> {
                 }
                 change.advance(&mut ledger);
             }
-            self.tables.provenance.insert((*name).to_owned(), Provenance { appended, files });
+            self.tables
+                .provenance
+                .insert((*name).to_owned(), Provenance { appended, files, traced: None });
             self.tables.put(name, content, ledger)?;
         }
         self.prune_retired_quarantines(keys.as_ref(), &all_new).map(|()| warnings)

@@ -5,17 +5,21 @@
 //! pass, [`commit`] publishes the tables, [`deliver`] sends them on, and [`alerts`] tells the owners.
 
 mod alerts;
+mod backtest;
 mod by_file;
 mod commit;
 mod deliver;
 mod dilution;
+mod discard;
 mod expect;
 mod features;
 mod findings;
 mod gaps;
 mod history;
 mod incremental;
+mod mend;
 mod merge;
+mod offences;
 mod pass;
 mod refusals;
 mod replay;
@@ -29,6 +33,7 @@ use std::time::Instant;
 
 pub(crate) use expect::evaluate as evaluate_expectations;
 pub(crate) use findings::Findings;
+pub(crate) use offences::{SecondLook, not_kept};
 pub(crate) use replay::check as check_replay;
 use tablegate_core::{Code, Error, ErrorKind, ErrorReport, Outcome, Report, Result, Warning};
 use tablegate_gating::{Scratch, Workers};
@@ -185,6 +190,8 @@ fn judge(
     let mask = Mask { catalog: masking.as_ref().unwrap_or(&catalog), tags: &project.masked_tags };
     let concluded =
         findings.conclude(&mask, context.expectations(), &project.strictness(context.options));
+    findings.trace_causes(&context.model, context.expectations());
+    offences::write(context, findings, &catalog);
     findings.report.alerts = alerts::of(context, &findings.report, &catalog);
     if concluded? == Outcome::Failed || !context.kind.commits() {
         return Ok(None);

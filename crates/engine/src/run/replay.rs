@@ -7,6 +7,7 @@ use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use tablegate_append::{Change, Ledger, RUN_ID, RowKeys, Segments, TableFiles};
+use tablegate_connectors::FileSource;
 use tablegate_core::{DerivedTable, Error, Report, Result};
 use tablegate_gating::{FirstPass, Projection, Rows};
 use tablegate_operators::{Gated, Tally};
@@ -17,7 +18,7 @@ use tablegate_store::TableWriter;
 use super::dilution::Provenance;
 use super::merge::SUPERSEDES;
 use super::{RunError, merge};
-use crate::plan::{BoundTable, Context, RunKind};
+use crate::plan::{BoundTable, Context, Mended, RunKind};
 use crate::run::staged::StagedTables;
 use crate::{Options, Project};
 
@@ -26,7 +27,24 @@ impl Project {
     /// now removes to its end, in one transaction. They skip Fail, face the expectations, and are
     /// new rows to whatever is downstream.
     pub fn replay(&self, table: &str, options: &Options) -> Result<Report, RunError> {
-        on_own_thread(|| self.carry_out(options, &RunKind::Replay(table.to_owned())))
+        on_own_thread(|| self.carry_out(options, &RunKind::Replay(table.to_owned(), None)))
+    }
+
+    /// As [`replay`](Self::replay), for the rows of a file, which stand in for the quarantined rows
+    /// that have the same `key`. Those that a filter still removes go back to quarantine.
+    ///
+    /// The file has the table's columns. Any other that its quarantine has is ignored.
+    pub fn replay_from(
+        &self,
+        table: &str,
+        file: impl Into<FileSource>,
+        key: impl IntoIterator<Item: Into<String>>,
+        options: &Options,
+    ) -> Result<Report, RunError> {
+        let mended = Mended { file: file.into(), key: key.into_iter().map(Into::into).collect() };
+        on_own_thread(|| {
+            self.carry_out(options, &RunKind::Replay(table.to_owned(), Some(mended.into())))
+        })
     }
 }
 
@@ -99,7 +117,10 @@ pub(super) fn release(tables: &mut StagedTables<'_>, bound: &BoundTable) -> Resu
         tally: Tally::default(),
         segments: Segments::default(),
     };
-    release.judge_held()?;
+    match context.kind {
+        RunKind::Replay(_, Some(mended)) => super::mend::judge(&mut release, mended)?,
+        _ => release.judge_held()?,
+    }
     release.finish(content, ledger)
 }
 
@@ -224,7 +245,9 @@ impl Release<'_, '_> {
             segments.push(None, added.rows());
         }
         let appended = Some((content.clone(), added.clone()));
-        tables.provenance.insert(table.to_owned(), Provenance { appended, files: None });
+        tables
+            .provenance
+            .insert(table.to_owned(), Provenance { appended, ..Provenance::default() });
         if added.rows() > 0 {
             content.extend(added);
             ledger.segments.extend(&segments);

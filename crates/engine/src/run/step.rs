@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tablegate_append::{Change, Role};
+use tablegate_connectors::FileTable;
 use tablegate_core::{ErrorKind, Result, TableReport};
-use tablegate_gating::{Gating, Rows, Workers};
-use tablegate_operators::Gated;
+use tablegate_gating::{FirstPass, Gating, Part, Rows, Workers};
+use tablegate_operators::internal::has_offences;
+use tablegate_operators::{DataQuality, Gated, Operator};
+use tablegate_sql::Relation;
 
 use super::dilution::OverNewFiles;
 use super::merge::{self, Merge};
 use super::pass::Pass;
 use super::retry::Returned;
-use super::{features, replay};
+use super::{SecondLook, by_file, features, not_kept, offences, replay};
 use crate::model::{Step, Work};
 use crate::plan::{BoundTable, Context, Fault, InputFiles, Planner, StepOutput};
 use crate::run::Findings;
@@ -248,6 +251,11 @@ impl<'s, 'a> Steps<'s, 'a> {
         if bound.gate.keys().next().is_some() && !change.idle {
             self.workers.materialize(&made.table, &mut made.rows, made.schema.clone())?;
         }
+        let mut operators =
+            context.model.tables[&made.table].checks.iter().flat_map(DataQuality::operators);
+        if operators.any(|it| matches!(it, Operator::Fail(_))) && !change.idle {
+            self.workers.keep_readable(&made.table, &mut made.rows, made.schema.clone())?;
+        }
         let intake = self.files.intake(&made.table);
         let committed_keys = match change.idle || change.afresh {
             true => None,
@@ -270,6 +278,24 @@ impl<'s, 'a> Steps<'s, 'a> {
             OverNewFiles { context, query, input, provenance }
                 .assess(&gating, bound, &mut gated)?;
         }
+        if has_offences(&gated) {
+            let copied = self.workers.materialize(&made.table, &mut made.rows, made.schema.clone());
+            let kept = copied.and_then(|()| {
+                let Rows::Files(files) = &made.rows else { return Ok(()) };
+                let first_pass =
+                    FirstPass { workers: self.workers, committed: committed_keys.as_ref() };
+                let parts = |files: &FileTable| match intake {
+                    Some(intake) => by_file::parts(context, &made.table, files, intake).0,
+                    None => vec![Part { file: files.clone(), rows: None }],
+                };
+                SecondLook::new(first_pass, bound, files, reads_source).keep(
+                    parts,
+                    &mut gated,
+                    self.findings,
+                )
+            });
+            gated.warnings.extend(kept.err().map(|error| not_kept(&made.table, error)));
+        }
         if !bound.gate.is_stopped() {
             let appends = context.model.tables[&made.table].write_mode.appends();
             change.afresh |= appends && context.ledger(&made.table).is_none();
@@ -287,6 +313,21 @@ impl<'s, 'a> Steps<'s, 'a> {
                 self.tables.register_unchanged(name, &committed)?;
             }
             self.tables.relocate(&made.table, intake)?;
+        }
+        let declared = &context.model.tables[&made.table];
+        let mut operators = declared.checks.iter().flat_map(DataQuality::operators);
+        if let Rows::Files(files) = &made.rows
+            && reads_source
+            && !declared.write_mode.appends()
+            && !operators.any(Operator::changes_table)
+        {
+            let traced = offences::traced(files, &bound.input).map(|(files, input)| Relation {
+                files,
+                columns: input.read(),
+                schema: input.schema,
+                rows: None,
+            });
+            self.tables.provenance.entry(made.table.clone()).or_default().traced = traced;
         }
         if source_files.is_some() {
             self.tables.provenance.entry(made.table.clone()).or_default().files = source_files;

@@ -50,10 +50,9 @@ impl fmt::Debug for dyn CustomExpectation {
 }
 
 rule! {
-    /// `custom`: an expectation that a Rust program has registered rejects no rows.
+    /// `custom`: an expectation that a program has registered under its `name` rejects no rows.
     Custom {
-        /// The name under which it is registered.
-        name: String,
+
         /// What it is given besides the rows.
         #[serde(default, rename = "settings", skip_serializing_if = "Value::is_null")]
         arguments: Value,
@@ -63,7 +62,7 @@ rule! {
 impl Custom {
     /// The [`CustomExpectation`] of this name.
     pub fn new(name: impl Into<String>) -> Self {
-        Self::of(name.into(), Value::Null)
+        Self::of(Value::Null).named(name)
     }
 
     /// Sets what it is given besides the rows.
@@ -75,7 +74,7 @@ impl Custom {
 
     /// The name under which it is registered.
     pub fn name(&self) -> &str {
-        &self.name
+        self.label.as_deref().unwrap_or_default()
     }
 
     /// The plan of the rows that it rejects.
@@ -85,7 +84,7 @@ impl Custom {
         check: &Check,
         table: &Table,
     ) -> Result<LogicalPlan> {
-        let name = &self.name;
+        let name = self.name();
         let expectation = check.custom.as_ref().ok_or_else(|| {
             Error::project(format!("no expectation is registered as `{name}`"))
                 .with_help("a Rust program registers one with `Project::expectation`")
@@ -105,10 +104,13 @@ impl Custom {
 
 impl Rule for Custom {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
-        judge_rejected(binder, format!("{}({})", self.name, self.arguments))
+        judge_rejected(binder, format!("{}({})", self.name(), self.arguments))
     }
 
     fn validate(&self) -> Result<()> {
+        if self.label.is_none() {
+            return Err(Error::project("`custom` needs the `name` under which it is registered"));
+        }
         if self.filter.is_none() {
             return Ok(());
         }

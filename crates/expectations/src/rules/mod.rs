@@ -7,6 +7,7 @@ pub(crate) mod custom;
 mod elements;
 pub(crate) mod freshness;
 pub(crate) mod keys;
+pub(crate) mod rejected;
 pub(crate) mod schema;
 pub(crate) mod sql;
 pub(crate) mod values;
@@ -132,6 +133,7 @@ impl RowScope {
 
 /// What every expectation takes.
 pub(crate) struct Settings<'a> {
+    pub(crate) label: Option<&'a str>,
     pub(crate) filter: Option<&'a str>,
     pub(crate) threshold: f64,
     pub(crate) criticality: Criticality,
@@ -148,6 +150,9 @@ macro_rules! rule {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             $($(#[$serde])* pub(crate) $field: $type,)*
+            /// What reports and offending rows call it.
+            #[serde(default, rename = "name", skip_serializing_if = "Option::is_none")]
+            label: Option<String>,
             /// A condition in BigQuery's SQL that chooses the rows under test.
             #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
             filter: Option<String>,
@@ -167,7 +172,14 @@ macro_rules! rule {
         impl $name {
             fn of($($field: $type),*) -> Self {
                 let (criticality, scope) = Default::default();
-                Self { $($field,)* filter: None, threshold: 0.0, criticality, scope }
+                Self { $($field,)* label: None, filter: None, threshold: 0.0, criticality, scope }
+            }
+
+            /// Sets what reports and offending rows call it: a project's `name`.
+            #[must_use]
+            pub fn named(mut self, name: impl Into<String>) -> Self {
+                self.label = Some(name.into());
+                self
             }
 
             /// Judges only the rows that meet a condition in BigQuery's SQL: a project's `where`.
@@ -200,8 +212,8 @@ macro_rules! rule {
 
             pub(crate) fn settings(&self) -> $crate::rules::Settings<'_> {
                 let Self { threshold, criticality, scope, .. } = *self;
-                let filter = self.filter.as_deref();
-                $crate::rules::Settings { filter, threshold, criticality, scope }
+                let (label, filter) = (self.label.as_deref(), self.filter.as_deref());
+                $crate::rules::Settings { label, filter, threshold, criticality, scope }
             }
         }
     };

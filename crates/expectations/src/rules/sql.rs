@@ -16,6 +16,7 @@ use datafusion::sql::resolve::resolve_table_references;
 use datafusion::sql::sqlparser::ast::{self, TableFactor, Visit, Visitor};
 use tablegate_core::{Error, Result, names};
 
+use super::rejected::Rejected;
 use super::{Judge, Rule, judge_offenders, rule};
 use crate::binder::Binder;
 use crate::functions::OFFENDERS;
@@ -197,6 +198,7 @@ fn origin(plan: &LogicalPlan, at: usize) -> Option<(&str, &str)> {
 /// Judges by the rows of the binder's plan, which `explain` shows as `label`.
 pub(super) fn judge_rejected(binder: &mut Binder<'_>, label: String) -> Result<Judge> {
     let plan = binder.plan.take().ok_or_else(|| Error::project("the query has no plan"))?;
+    binder.rejected = Some(Rejected::Plan(plan.clone().into()));
     let table = binder.table;
     let is_ours = |name: &str| name == table.name || names::fold(name) == names::fold(&table.label);
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use tablegate_core::{Error, Literal, Result};
 
 use super::counts::{Count, two_bounds, wrong_order};
-use super::{Finding, Judge, Rule, elements, judge_offenders, rule};
+use super::{Finding, Judge, Rule, elements, judge_offenders, rejected, rule};
 use crate::bigquery::{self, Kind};
 use crate::binder::{Binder, Operand};
 use crate::domain::{is_member, is_outside, may_be_member};
@@ -13,6 +13,7 @@ use crate::functions::library;
 
 /// Rejects the rows that meet a condition, with the column's values as examples.
 fn reject(binder: &mut Binder<'_>, condition: &str, column: &Operand) -> Result<Judge> {
+    binder.rejected = Some(rejected::rows_where(binder, column, condition));
     let offenders = match column.has_elements {
         true => elements::rows_where(binder, column, condition),
         false => binder.measure(format!("tg_offenders({condition}, {})", column.sql)),
@@ -45,6 +46,8 @@ impl Rule for NotNull {
         if column.has_elements {
             return reject(binder, &format!("{} IS NULL", column.sql), &column);
         }
+        binder.rejected =
+            Some(rejected::rows_where(binder, &column, &format!("{} IS NULL", column.sql)));
         let (rows, values) = (binder.rows(), binder.measure(format!("count({})", column.sql)));
         Ok(Box::new(move |readings| {
             let rows = readings.count(rows)?;

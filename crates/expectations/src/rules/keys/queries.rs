@@ -8,7 +8,7 @@ use crate::bigquery::Kind;
 use crate::binder::{Binder, Operand, all};
 use crate::functions::{EXAMPLES, keys, library};
 use crate::query::{Aggregate, Keys};
-use crate::rules::{Judge, elements, judge_offenders};
+use crate::rules::{Judge, elements, judge_offenders, rejected};
 use crate::sql;
 use crate::table::Table;
 
@@ -67,6 +67,16 @@ pub(super) fn primary_key(
          WHERE {} GROUP BY {names})",
         is_whole(&parts)
     );
+    let nulls_are_rejected = if nulls == Nulls::Rejected {
+        format!(" OR NOT ({})", is_whole(&parts))
+    } else {
+        String::new()
+    };
+    let repeated = format!(
+        "SELECT {names} FROM ({rows}) GROUP BY {names} HAVING count(*) > 1{nulls_are_rejected}"
+    );
+    binder.rejected =
+        Some(rejected::rows_with(binder, &each(&parts, |_, part| to_hold(part)), false, &repeated));
     let keys = Some(Keys { spilling, bytes: estimate(&parts, binder.table), looks_up: false });
     let repeats = binder.aggregate(format!("tg_repeats({})", arguments(&parts)));
     let repeats = binder.add(Aggregate { keys, ..repeats });
@@ -137,6 +147,22 @@ pub(super) fn foreign_key(
     let (ours, theirs): (Vec<_>, Vec<_>) =
         pairs.into_iter().map(|[ours, theirs]| (ours, theirs)).unzip();
 
+    let names = names(&ours);
+    let by_key = format!(
+        "FROM ({}\n    UNION ALL {})\n  WHERE {} GROUP BY {names} HAVING min(is_ours) = 1",
+        select(&ours, ", 1 AS is_ours", binder.table, binder.filter.as_deref()),
+        select(&theirs, ", 0 AS is_ours", target, None),
+        is_whole(&ours),
+    );
+    let (parts, has_elements) =
+        (each(&ours, |_, part| to_hold(part)), ours.iter().any(|part| part.has_elements));
+    binder.rejected = Some(rejected::rows_with(
+        binder,
+        &parts,
+        has_elements,
+        &format!("SELECT {names} {by_key}"),
+    ));
+
     if ours.iter().chain(&theirs).any(|part| part.has_elements) {
         if ours.len() > 1 {
             all(ours
@@ -154,13 +180,8 @@ pub(super) fn foreign_key(
     }
 
     // An anti-join cannot spill, and `NOT IN` finds nothing once the target holds a null.
-    let names = names(&ours);
     let spilling = format!(
-        "SELECT tg_offenders(n, {names}) FROM (\n  SELECT {names}, sum(is_ours) AS n\n  \
-         FROM ({}\n    UNION ALL {})\n  WHERE {} GROUP BY {names} HAVING min(is_ours) = 1)",
-        select(&ours, ", 1 AS is_ours", binder.table, binder.filter.as_deref()),
-        select(&theirs, ", 0 AS is_ours", target, None),
-        is_whole(&ours),
+        "SELECT tg_offenders(n, {names}) FROM (\n  SELECT {names}, sum(is_ours) AS n\n  {by_key})"
     );
     // A set has slots besides its keys.
     let keys =

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tablegate_core::{ExpectationResult, Report, Result, Status};
 use tablegate_sql::running_error;
 
-pub(super) const SCHEMAS: [&str; 2] = ["gate", "tailer_common"];
+pub const SCHEMAS: [&str; 2] = ["gate", "tailer_common"];
 
 const RUNS: &str = "run_id started_at:time today:date version:int outcome seconds:float \
     tables:int warnings:int error_kind error error_code not_checked:int failed_on:texts";
@@ -28,7 +28,7 @@ const EXPECTATIONS: &str = "run_id started_at:time today:date version:int name d
 const TAILER: &str = "job_id dag_id account environment run_id configuration_type configuration_id \
     task_id execution_date criticality expectation_result";
 
-pub(super) fn register(context: &SessionContext, runs: &[Report]) -> Result<()> {
+pub fn register(context: &SessionContext, runs: &[Report]) -> Result<()> {
     let summaries = runs.iter().map(|run| {
         let error = run.error.as_ref();
         let own = json!({
