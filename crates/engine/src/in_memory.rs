@@ -1,13 +1,18 @@
 //! Gating Arrow streams in memory, with no store and no owner.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Instant;
 
 use chrono_tz::Tz;
-use datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use datafusion::arrow::array::{
+    BooleanBufferBuilder, RecordBatch, RecordBatchIterator, RecordBatchReader,
+};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
 use tablegate_append::Role;
 use tablegate_classifiers::Registry;
+use tablegate_connectors::FileSource;
 use tablegate_connectors::internal::memory_table;
 use tablegate_core::{Error, Report, Result};
 use tablegate_expectations::{CustomExpectation, History};
@@ -36,7 +41,13 @@ const NOBODY: &str = "nobody@example.com";
 #[derive(Debug)]
 pub struct MemoryGate {
     project: Project,
-    rows: BTreeMap<String, Result<MemoryTable>>,
+    rows: BTreeMap<String, Result<Input>>,
+}
+
+#[derive(Debug, Clone)]
+enum Input {
+    Batches(MemoryTable),
+    Files(Box<FileSource>),
 }
 
 /// Rows in memory.
@@ -47,6 +58,8 @@ pub struct MemoryTable {
     pub schema: SchemaRef,
     /// The rows, in order.
     pub batches: Vec<RecordBatch>,
+    /// A bit for each row that the gate was given: whether it is here. A summary has none.
+    pub chosen: Option<BooleanBuffer>,
 }
 
 /// What a [`MemoryGate`] made of its tables.
@@ -75,16 +88,41 @@ impl MemoryGate {
         Self::default()
     }
 
+    /// A gate with no tables yet, and a project's time zone, masked tags, `fail_on` and custom rules.
+    pub fn like(project: &Project) -> Self {
+        let own = Self::default().project.modules;
+        Self { project: Project { modules: own, ..project.clone() }, rows: BTreeMap::new() }
+    }
+
     /// Adds a table, and reads its rows to their end.
     #[must_use]
-    pub fn table(mut self, table: Table, rows: impl RecordBatchReader) -> Self {
+    pub fn table(self, table: Table, rows: impl RecordBatchReader) -> Self {
         let (name, schema) = (table.name.clone(), rows.schema());
         let broke_off =
             |error| Error::input(format!("the rows of `{name}` broke off")).with_cause(error);
         let batches = rows.map(|batch| batch.map_err(broke_off)).collect::<Result<_>>();
-        let rows =
-            check_declaration(&table).and(batches).map(|batches| MemoryTable { schema, batches });
-        self.rows.insert(name.clone(), rows);
+        self.with(
+            table,
+            batches.map(|batches| Input::Batches(MemoryTable { schema, batches, chosen: None })),
+        )
+    }
+
+    /// Adds a table whose rows are in files. They are read when the gate runs.
+    #[must_use]
+    pub fn files(self, table: Table, source: impl Into<FileSource>) -> Self {
+        let source: FileSource = source.into();
+        let sets_aside = source.bad_record_table().or(source.bad_file_table()).map(|_| {
+            Error::project(format!(
+                "`{}` is gated in memory, so it cannot set records or files aside",
+                table.name
+            ))
+        });
+        self.with(table, Error::all(sets_aside).map(|()| Input::Files(source.into())))
+    }
+
+    fn with(mut self, table: Table, rows: Result<Input>) -> Self {
+        let name = table.name.clone();
+        self.rows.insert(name.clone(), check_declaration(&table).and(rows));
         // To the model it is the output of a function, which is never called.
         let publisher = Publisher::new(&name, [&name], || Ok(Outputs::new()));
         self.project = self.project.publisher(publisher).table(table);
@@ -177,6 +215,7 @@ impl MemoryGate {
                     MemoryTable {
                         schema: rows.schema(),
                         batches: rows.rows().collect::<Result<_>>()?,
+                        chosen: None,
                     },
                 ))
             },
@@ -186,6 +225,37 @@ impl MemoryGate {
             tables,
             failures: failures.collect::<Result<_>>()?,
         })
+    }
+}
+
+impl Project {
+    /// The columns, flags and rules that are written under one of its tables, for a [`MemoryGate`].
+    pub fn rules_of(&self, table: &str) -> Result<Table> {
+        let tables = || self.modules.iter().flat_map(|module| &module.tables);
+        let mut own = tables().filter(|it| it.name == table && !it.flags.deleted);
+        let mut on_functions =
+            self.modules.iter().flat_map(|it| &it.functions).flat_map(|it| &it.checks);
+        match (own.next(), own.next()) {
+            (Some(found), None) if on_functions.all(|check| check.table() != table) => {
+                let Table {
+                    flags, columns, classifiers, operators, expectations, yaml_path, ..
+                } = found.clone();
+                Ok(Table {
+                    flags,
+                    columns,
+                    classifiers,
+                    operators,
+                    expectations,
+                    yaml_path,
+                    ..Table::named(table)
+                })
+            }
+            (None, _) => Err(Error::project(format!("the project declares no table `{table}`"))
+                .with_nearest(table, tables().map(|it| it.name.as_str()))),
+            _ => Err(Error::project(format!(
+                "the rules of `{table}` are written in several places, so they cannot be borrowed"
+            ))),
+        }
     }
 }
 
@@ -208,15 +278,27 @@ fn gate(
     model: &Model<'_>,
     workers: Workers<'_>,
     table: &str,
-    MemoryTable { schema, batches }: MemoryTable,
+    input: Input,
     findings: &mut Findings,
 ) -> Result<Vec<(String, MemoryTable)>> {
-    let (stored, resources) = (stored_schema(&schema), workers.resources());
-    let batches =
-        declared_as(table, &stored, batches.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?;
-    let files = memory_table(stored.clone(), batches);
-    let output = StepOutput::new(table, stored, Rows::none());
-    let columns = TableColumns::new(model, table, None, None);
+    let (columns, resources) = (TableColumns::new(model, table, None, None), workers.resources());
+    let (files, rows) = match input {
+        Input::Files(source) => {
+            let files = source
+                .open(Path::new(""), &columns.declared_types())?
+                .settle(resources.thread_count(), &resources.stop)?;
+            (files.clone(), Rows::Files(files))
+        }
+        Input::Batches(MemoryTable { schema, batches, .. }) => {
+            let stored = stored_schema(&schema);
+            let (stored, batches) = columns.cast_batches(
+                stored.clone(),
+                declared_as(table, &stored, batches.into_iter().map(Ok)),
+            )?;
+            (memory_table(stored, batches.collect::<Result<_>>()?), Rows::none())
+        }
+    };
+    let output = StepOutput::new(table, files.schema(), rows);
     let bound = BoundTable::bind(
         &output,
         &columns,
@@ -243,7 +325,7 @@ fn gate(
     judged.iter().for_each(|judged| tally.merge(judged.tally().clone()));
     let mut gated = gate.assess(&tally)?;
     if has_offences(&gated) {
-        let look = SecondLook::new(FirstPass { workers, committed: None }, &bound, &files, false);
+        let look = SecondLook::new(FirstPass { workers, committed: None }, &bound, &files, true);
         let kept =
             look.keep(|files| vec![Part { file: files.clone(), rows: None }], &mut gated, findings);
         gated.warnings.extend(kept.err().map(|error| not_kept(table, error)));
@@ -263,7 +345,13 @@ fn gate(
             name,
             memory_table(stored_schema(&output.schema()), batches.clone()).into(),
         )?;
-        tables.push((name.to_owned(), MemoryTable { schema, batches }));
+        let (role, mut chosen) = (model.tables[name].role, BooleanBufferBuilder::new(0));
+        let bits = judged.iter().filter_map(|it| {
+            if role == Role::Own { Some(it.kept_rows()) } else { it.routed_rows(name) }
+        });
+        bits.for_each(|bits| chosen.append_buffer(bits));
+        let chosen = role.has_rows().then(|| chosen.finish());
+        tables.push((name.to_owned(), MemoryTable { schema, batches, chosen }));
     }
     findings.add(model, output, &bound, gated);
     Ok(tables)

@@ -96,7 +96,9 @@ impl<'a> Gating<'a> {
             Rows::Frame(frame) => self.frame(frame.as_ref().clone(), gate, input),
             Rows::Connector(source) => self.connector(source, gate, input),
             Rows::Batches(batches) => {
-                let batches = input.apply(std::mem::replace(batches, Box::new(std::iter::empty())));
+                let batches = in_slices(
+                    input.apply(std::mem::replace(batches, Box::new(std::iter::empty()))),
+                );
                 if self.cluster().is_none() {
                     return self.gate_locally(gate, batches);
                 }
@@ -259,4 +261,16 @@ impl<'a> Gating<'a> {
         });
         gate.run(batches, &self.sink)
     }
+}
+
+/// A data frame may come as one batch of millions of rows, of which a gate would make copies.
+fn in_slices(batches: Batches) -> Batches {
+    const ROWS: usize = 1 << 16;
+    Box::new(batches.flat_map(|batch| match batch {
+        Ok(batch) if batch.num_rows() > ROWS => {
+            let starts = (0..batch.num_rows()).step_by(ROWS);
+            starts.map(|start| Ok(batch.slice(start, ROWS.min(batch.num_rows() - start)))).collect()
+        }
+        other => vec![other],
+    }))
 }

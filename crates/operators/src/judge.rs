@@ -18,7 +18,7 @@ use crate::{Gate, Output, Tally};
 pub struct Judged {
     kept: RecordBatch,
     kept_rows: BooleanBuffer,
-    routed: Vec<(String, RecordBatch)>,
+    routed: Vec<(String, RecordBatch, BooleanBuffer)>,
     tally: Tally,
 }
 
@@ -35,7 +35,12 @@ impl Judged {
 
     /// The rows that go to a derived table. A summary has none: see [`Gate::summary`].
     pub fn routed(&self, table: &str) -> Option<&RecordBatch> {
-        self.routed.iter().find(|(name, _)| name == table).map(|(_, rows)| rows)
+        self.routed.iter().find(|(name, ..)| name == table).map(|(_, rows, _)| rows)
+    }
+
+    /// A bit for each row of the batch: whether it is one of those.
+    pub fn routed_rows(&self, table: &str) -> Option<&BooleanBuffer> {
+        self.routed.iter().find(|(name, ..)| name == table).map(|(.., bits)| bits)
     }
 
     /// The batch's counts.
@@ -61,7 +66,12 @@ impl Gate {
         let mut tally = self.empty_tally();
         let marked = self.mark(batch, &mut tally)?;
         let routed = self.outputs[1..].iter().filter(|output| output.rows != Rows::Summary);
-        let routed = routed.map(|output| Ok((output.table.clone(), self.cut(&marked, output)?)));
+        let bits = |output: &Output| match output.rows {
+            Rows::Selected(at) => marked.selected[at].clone(),
+            _ => BooleanBuffer::new_set(batch.num_rows()),
+        };
+        let routed = routed
+            .map(|output| Ok((output.table.clone(), self.cut(&marked, output)?, bits(output))));
         let routed = routed.collect::<Result<_>>()?;
         Ok(Judged {
             kept: self.cut(&marked, &self.outputs[0])?,

@@ -62,6 +62,6 @@ pub use tally::Tally;
 /// What Tablegate's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::offences::{Offence, has_offences, offences, routed_rows};
+    pub use crate::offences::{Offence, has_offences, offences};
     pub use crate::tally::sample_row;
 }

@@ -5,7 +5,6 @@ use arrow::buffer::BooleanBuffer;
 use tablegate_core::Result;
 
 use crate::criteria::Question;
-use crate::gate::Rows;
 use crate::{Criteria, Gate, Gated};
 
 /// Something that stops a table.
@@ -61,13 +60,4 @@ pub fn offences(gate: &Gate, gated: &Gated, batch: &RecordBatch) -> Result<Vec<O
     }
     found.retain(|offence| offence.rows.count_set_bits() > 0);
     Ok(found)
-}
-
-/// A bit for each row of a batch: whether an operator sends it to this table.
-pub fn routed_rows(gate: &Gate, table: &str, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let mut marked = gate.mark(batch, &mut gate.empty_tally())?;
-    Ok(match gate.outputs.iter().find(|output| output.table == table).map(|output| output.rows) {
-        Some(Rows::Selected(at)) => marked.selected.swap_remove(at),
-        _ => BooleanBuffer::new_unset(batch.num_rows()),
-    })
 }

@@ -89,6 +89,7 @@ impl<'a> Builder<'a> {
             extractors: &[],
             checks: Vec::new(),
             bad_record_threshold: None,
+            has_origin: false,
             role: Role::Own,
             derived_from: None,
             derived: Vec::new(),
@@ -190,8 +191,24 @@ impl<'a> Builder<'a> {
         flags.tags.sort();
         flags.tags.dedup();
         flags.deprecated |= given.deprecated;
-        declared.columns = &table.columns;
-        declared.yaml_path = table.yaml_path.clone();
+        // Flags and rules may be added to a table that is declared elsewhere, and take nothing from it.
+        let is_addition = declared.has_origin;
+        if is_addition
+            && (table.mode.is_some() || !declared.columns.is_empty() && !table.columns.is_empty())
+        {
+            let error = Error::project(format!(
+                "the `columns` or the `mode` of `{}` are declared twice",
+                table.name
+            ));
+            return self.refuse(&table.yaml_path, error.with_help("keep them beside its source"));
+        }
+        declared.has_origin |= !matches!(table.origin, Origin::Elsewhere);
+        if declared.columns.is_empty() {
+            declared.columns = &table.columns;
+        }
+        if !is_addition {
+            declared.yaml_path = table.yaml_path.clone();
+        }
         if let Origin::Features { extractors, .. } = &table.origin {
             declared.kind = Kind::Featureset;
             declared.extractors = extractors;
@@ -204,6 +221,8 @@ impl<'a> Builder<'a> {
                 &table.yaml_path,
                 error.with_help("remove the operator or function that writes it"),
             );
+        } else if is_addition {
+            declared.checks.extend(check);
         } else if has_own_rows {
             declared.checks.extend(check);
             declared.bad_record_threshold =

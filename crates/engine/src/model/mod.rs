@@ -75,6 +75,8 @@ pub(crate) struct DeclaredTable<'a> {
     pub(crate) extractors: &'a [Extractor],
     pub(crate) checks: Vec<DataQuality>,
     pub(crate) bad_record_threshold: Option<Threshold>,
+    /// Whether a `Table` has said where its rows come from.
+    has_origin: bool,
     pub(crate) role: Role,
     pub(crate) derived_from: Option<String>,
     /// The tables that are derived from it.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, cast};
@@ -12,7 +13,8 @@ use tablegate_append::widening::{holding, retyped, wider};
 use tablegate_connectors::FileTable;
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Code, Error, Result};
-use tablegate_sql::{planning_error, schema_of};
+use tablegate_sql::{Batches, planning_error, schema_of};
+use tablegate_store::internal::widen;
 use tablegate_store::stored_schema;
 
 use super::Context;
@@ -181,6 +183,56 @@ impl<'a> TableColumns<'a> {
             }
         }
         Ok(Arc::new(Schema::new(fields)))
+    }
+
+    /// Rows that a program hands over, with each column cast to its declared or committed type if
+    /// that is a wider kind of number, or if the column has only nulls and no type of its own.
+    pub(crate) fn cast_batches(
+        &self,
+        schema: SchemaRef,
+        batches: Batches,
+    ) -> Result<(SchemaRef, Batches)> {
+        let mut fields = schema.fields().to_vec();
+        for (column, to) in self.types_beside(&schema)? {
+            let Match::One(at) = resolve(&column, names(&schema)) else { continue };
+            let from = fields[at].data_type();
+            if from.is_null() || from.is_numeric() && to.is_numeric() && widens(from, &to) {
+                fields[at] = retyped(&fields[at], to);
+            }
+        }
+        if fields == schema.fields()[..] {
+            return Ok((schema, batches));
+        }
+        let (table, cast) = (self.table.to_owned(), Arc::new(Schema::new(fields)));
+        Ok((
+            cast.clone(),
+            Box::new(batches.map(move |batch| {
+                let columns = batch?
+                    .into_parts()
+                    .1
+                    .into_iter()
+                    .zip(schema.fields().iter().zip(cast.fields()))
+                    .map(|(column, (from, to))| {
+                        let misfit = || {
+                            Error::compute(format!(
+                                "a value of `{table}.{}` does not fit {}",
+                                to.name(),
+                                to.data_type()
+                            ))
+                        };
+                        Ok((
+                            to.name(),
+                            if from == to {
+                                column
+                            } else {
+                                widen(&column, to.data_type()).ok_or_else(misfit)?
+                            },
+                        ))
+                    });
+                RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)
+                    .map_err(|it| Error::compute(it.to_string()))
+            })),
+        ))
     }
 
     /// The frame with its columns cast to their declared types, and its schema.

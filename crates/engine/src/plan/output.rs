@@ -102,6 +102,8 @@ impl Planner<'_> {
                 let schema = stored_schema(&publisher.schema());
                 let polled = files.polled.get(table).map(|polled| polled.rows.clone());
                 let batches = declared_as(table, &schema, polled.into_iter().flatten().map(Ok));
+                let (schema, batches) =
+                    self.context.columns(table).cast_batches(schema, batches)?;
                 own(schema, Rows::Batches(batches))
             }
             Work::Query(query) => {
@@ -167,6 +169,8 @@ impl Planner<'_> {
                 Ok(made)
             }
             Produced::Batches(schema, batches) => {
+                let (schema, batches) =
+                    self.context.columns(table).cast_batches(schema, batches)?;
                 let lineage = Traced { opaque: true, ..Traced::default() };
                 Ok(StepOutput { lineage, ..StepOutput::new(table, schema, Rows::Batches(batches)) })
             }

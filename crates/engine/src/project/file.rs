@@ -60,6 +60,7 @@ pub(super) fn read(path: &Path, loader: &Loader) -> Result<(Project, Vec<Error>)
     project
         .modules
         .extend(nodes[1..].iter().map(|(path, node)| file.module(path, node)).chain(foreign));
+    project.registry = loader.registry.clone();
     file.settings(&nodes[0].1, &mut project);
     if let Some(environment) = environment {
         project.store = file
@@ -78,6 +79,19 @@ pub(super) fn read(path: &Path, loader: &Loader) -> Result<(Project, Vec<Error>)
         }
     }
     Ok((project, file.0.into_errors()))
+}
+
+pub(super) fn read_module(text: &str, folder: &Path, loader: &Loader) -> Result<Module> {
+    let (mut file, mut errors) =
+        (File(Reader::default(), loader.connectors.clone(), Shared::default()), Vec::new());
+    let node = yaml::parse(Path::new("<text>"), text, &mut errors)?;
+    file.0.fields(
+        &node,
+        &Vec::from_iter(names(&[keys::MODULE]).into_iter().filter(|key| *key != "include")),
+    );
+    file.add_rulesets(&node);
+    let module = Module { file: None, ..file.module(&folder.join("<text>"), &node) };
+    yaml::in_file_order(errors.into_iter().chain(file.0.into_errors())).map(|()| module)
 }
 
 /// What every file of a project can use.

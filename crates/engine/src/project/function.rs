@@ -137,6 +137,11 @@ impl Inputs {
         self.0.query(&Query::parse(query, &names)?)
     }
 
+    /// One table's columns, as its [`batches`](Self::batches) have them.
+    pub fn schema(&self, name: &str) -> Result<SchemaRef> {
+        Ok(self.0.relation(name)?.schema)
+    }
+
     /// One table's rows, in order.
     pub fn batches(
         &self,

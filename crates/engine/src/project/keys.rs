@@ -70,7 +70,7 @@ fn delta(_: &mut SchemaGenerator) -> Schema {
 
 pub(crate) const FILE: Properties = &[MODULE, SETTINGS];
 
-const MODULE: &[Property] = &[
+pub(super) const MODULE: &[Property] = &[
     Property("owner", of::<String>, "The email address of the default owner of all in this file."),
     Property(
         "include",

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use tablegate_classifiers::Registry;
 use tablegate_core::{ErrorKind, Result};
 use tablegate_yaml::in_file_order;
 
@@ -24,6 +25,7 @@ type ReadModule = dyn Fn(&Path) -> Result<Module> + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Loader {
     pub(super) connectors: Connectors,
+    pub(super) registry: Registry,
     pub(super) environment: Option<String>,
     pub(super) variables: Vec<(String, String)>,
     pub(super) languages: BTreeMap<String, Arc<ReadModule>>,
@@ -53,6 +55,17 @@ impl Loader {
     #[must_use]
     pub fn connectors(self, connectors: Connectors) -> Self {
         Self { connectors, ..self }
+    }
+
+    /// Provides your own classifiers, as [`Project::registry`] does.
+    #[must_use]
+    pub fn registry(self, registry: Registry) -> Self {
+        Self { registry, ..self }
+    }
+
+    /// Reads the text of an included file that includes no other. Its paths are relative to `folder`.
+    pub fn module(&self, text: &str, folder: impl AsRef<Path>) -> Result<Module> {
+        file::read_module(text, folder.as_ref(), self)
     }
 
     /// Has `read` make a module of each included file whose name has this ending, such as `py`.

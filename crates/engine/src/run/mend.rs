@@ -11,7 +11,7 @@ use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Code, Error, Result};
 use tablegate_evidence::CHECK;
 use tablegate_gating::{FirstPass, Projection, Rows};
-use tablegate_operators::internal::{routed_rows, sample_row};
+use tablegate_operators::internal::sample_row;
 use tablegate_sql::{Relation, slice};
 
 use super::replay::{Release, marked};
@@ -68,9 +68,9 @@ pub(super) fn judge(release: &mut Release<'_, '_>, mended: &Mended) -> Result<()
             else {
                 continue;
             };
-            let own = routed_rows(gate, held.name, &batch)?;
+            let Some(own) = judged.routed_rows(held.name) else { continue };
             own.set_indices().for_each(|row| segments.push(origin(row), 1));
-            placed = &placed | &own;
+            placed = &placed | own;
             writer.write(routed)?;
         }
         if let Some(row) = (!&placed).set_indices().next() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock};
 
 use object_store::aws::AmazonS3;
 use parking_lot::Mutex;
@@ -14,10 +14,14 @@ use tokio::task::JoinHandle;
 
 use super::settings::{Variables, builder, variables};
 
-/// The caller's thread may belong to another runtime, or to none.
-static RUNTIME: LazyLock<tablegate_core::Result<Runtime>> =
-    LazyLock::new(|| Runtime::start(all_threads()));
-static CLIENTS: Mutex<BTreeMap<String, (Variables, Client)>> = Mutex::new(BTreeMap::new());
+/// What each process has started. A forked one has its parent's memory and none of its threads.
+static STARTED: Mutex<BTreeMap<u32, Started>> = Mutex::new(BTreeMap::new());
+
+struct Started {
+    /// The caller's thread may belong to another runtime, or to none.
+    runtime: tablegate_core::Result<Runtime>,
+    clients: BTreeMap<String, (Variables, Client)>,
+}
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -25,7 +29,7 @@ pub(super) struct Client {
     /// Whether the server is known to refuse the creation of what exists.
     pub(super) is_probed: Arc<AtomicBool>,
     s3: AmazonS3,
-    runtime: &'static Handle,
+    runtime: Handle,
 }
 
 /// A request under way. Dropping it does not stop it.
@@ -34,11 +38,13 @@ pub(super) struct Pending<T>(std::sync::mpsc::Receiver<object_store::Result<T>>)
 impl Client {
     pub(super) fn of(bucket: &str) -> io::Result<Self> {
         let variables = variables()?;
-        let mut clients = CLIENTS.lock();
+        let mut started = STARTED.lock();
+        let start = || Started { runtime: Runtime::start(all_threads()), clients: BTreeMap::new() };
+        let Started { runtime, clients } = started.entry(std::process::id()).or_insert_with(start);
         if let Some((_, client)) = clients.get(bucket).filter(|(known, _)| *known == variables) {
             return Ok(client.clone());
         }
-        let runtime = RUNTIME.as_ref().map_err(io::Error::other)?.handle();
+        let runtime = runtime.as_ref().map_err(|it| io::Error::other(it.clone()))?.handle().clone();
         let s3 = builder(&variables)?.with_bucket_name(bucket).build().map_err(plain)?;
         let client = Self { name: bucket.into(), is_probed: Arc::default(), s3, runtime };
         clients.insert(bucket.to_owned(), (variables, client.clone()));
