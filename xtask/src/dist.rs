@@ -1,4 +1,4 @@
-//! The archive that users download.
+//! The archive and the wheel that users download.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Result, cargo, git, output, root, target_folder};
+use crate::{Result, cargo, git, output, root, run, target_folder};
 
 /// Only what git tracks of these, so that a store or an output left by a trial run stays out.
 const COPIED: [&str; 4] = ["LICENSE", "README.md", "docs", "examples/flights"];
@@ -28,9 +28,13 @@ pub(crate) fn build() -> Result {
     let mut messages = messages.lines().filter_map(|line| line.parse::<Value>().ok());
     let binary = messages.find_map(|it| it["executable"].as_str().map(PathBuf::from));
     let binary = binary.ok_or("cargo built no program")?;
-    let archive = pack(root(), &binary, &target_folder(root())?.join("dist"))?;
+    let folder = target_folder(root())?.join("dist");
+    let archive = pack(root(), &binary, &folder)?;
     eprintln!("wrote {}, and SHA256SUMS beside it", archive.display());
-    Ok(())
+    // pip fetches the maturin that the package asks for.
+    let mut wheel = Command::new("python3");
+    wheel.args(["-m", "pip", "wheel", "--no-deps", "./crates/python", "--wheel-dir"]);
+    run(wheel.arg(folder).current_dir(root()))
 }
 
 /// The same commit and program give the same bytes.

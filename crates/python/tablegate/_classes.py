@@ -5,7 +5,7 @@ import decimal
 import types
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from tablegate import _native
 from tablegate._errors import ArgumentError, strict
@@ -16,7 +16,14 @@ from tablegate.rules import NotNull, PrimaryKeyNamed, Type
 
 C = TypeVar("C", bound=type)
 
-_DECLARED = {str: "STRING", int: "INT64", float: "FLOAT64", bool: "BOOL", bytes: "BYTES", datetime.date: "DATE"}
+_DECLARED = {
+    str: "STRING",
+    int: "INT64",
+    float: "FLOAT64",
+    bool: "BOOL",
+    bytes: "BYTES",
+    datetime.date: "DATE",
+}
 # One Python class stands for many Arrow types here, so the values are checked and the type is left.
 _CHECKED = {datetime.datetime: "TIMESTAMP", datetime.time: "TIME", decimal.Decimal: "BIGNUMERIC"}
 
@@ -48,10 +55,19 @@ def F(*, key: bool = False, id: int | None = None, type: str | None = None) -> A
 def _fields(owner: type) -> Iterable[tuple[str, Field, Any, bool]]:
     """The name of each column, its field, its class, and whether it may be null."""
     for name, hint in typing.get_type_hints(owner).items():
-        kinds = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
+        kinds = (
+            typing.get_args(hint)
+            if typing.get_origin(hint) in (typing.Union, types.UnionType)
+            else (hint,)
+        )
         own = [it for it in kinds if it is not types.NoneType]
         found = getattr(owner, name, None)
-        yield name, found if isinstance(found, Field) else Field(), own[0] if len(own) == 1 else hint, len(own) < len(kinds)
+        yield (
+            name,
+            found if isinstance(found, Field) else Field(),
+            own[0] if len(own) == 1 else hint,
+            len(own) < len(kinds),
+        )
 
 
 def _attach(owner: C, declared: Declared) -> C:
@@ -67,20 +83,26 @@ def dataset(table: str, *, expect: Iterable[Expectation] = (), **keys: Any) -> C
     """
 
     def decorate(owner: C) -> C:
-        columns, key, checks = {}, [], []
+        columns, key, checks = {}, [], list[Expectation]()
         for name, own, kind, is_nullable in _fields(owner):
             columns[name] = given(type=_DECLARED.get(kind)) | own.keys
             if own.keys.get("deleted"):
                 continue
             if "type" not in columns[name] and kind is not Any:
                 if kind not in _CHECKED or own.keys.get("optional"):
-                    raise ArgumentError(f"`{owner.__name__}.{name}` needs `tg.field(type=...)`, or the annotation `Any`")
+                    raise ArgumentError(
+                        f"`{owner.__name__}.{name}` needs `tg.field(type=...)`, or the annotation `Any`"
+                    )
                 checks.append(Type(name, _CHECKED[kind]))
             if own.is_key:
                 key.append(name)
             elif not is_nullable and kind is not Any and not own.keys.get("optional"):
                 checks.append(NotNull(name))
-        rules = [*([PrimaryKeyNamed(key)] if key else []), *checks, *rules_of("expect", Expectation, expect)]
+        rules = [
+            *([PrimaryKeyNamed(key)] if key else []),
+            *checks,
+            *rules_of("expect", Expectation, expect),
+        ]
         return _attach(owner, Table(table, columns=columns, expect=rules, **keys))
 
     return decorate
@@ -101,7 +123,9 @@ def extractor(input_tables: Names = ()) -> Callable[[Callable[..., Any]], Extrac
     With `input_tables` it takes their frames and returns one, which is kept as the table
     `<featureset>_<extractor>`. With none it returns the SQL of a query.
     """
-    return lambda function: Extractor(getattr(function, "__func__", function), names_of(input_tables))
+    return lambda function: Extractor(
+        getattr(function, "__func__", function), names_of(input_tables)
+    )
 
 
 class _Featureset(Entry):
@@ -109,23 +133,40 @@ class _Featureset(Entry):
         fields = list(_fields(owner))
         key = [column for column, own, *_ in fields if own.is_key]
         if len(key) != 1:
-            raise ArgumentError(f"exactly one feature of `{owner.__name__}` must be `tg.F(key=True)`")
-        features = {column: given(type=_DECLARED.get(kind)) | own.keys for column, own, kind, _ in fields}
+            raise ArgumentError(
+                f"exactly one feature of `{owner.__name__}` must be `tg.F(key=True)`"
+            )
+        features = {
+            column: given(type=_DECLARED.get(kind)) | own.keys for column, own, kind, _ in fields
+        }
         self._functions: list[Function[..., Any]] = []
-        extractors = {it.name: {"sql": self._query(name, it)} | it.flags for it in vars(owner).values() if isinstance(it, Extractor)}
-        super().__init__("featuresets", name, {"key": key[0], "features": features, "extractors": extractors} | keys)
+        extractors = {
+            it.name: {"sql": self._query(name, it)} | it.flags
+            for it in vars(owner).values()
+            if isinstance(it, Extractor)
+        }
+        super().__init__(
+            "featuresets",
+            name,
+            {"key": key[0], "features": features, "extractors": extractors} | keys,
+        )
 
     def _query(self, featureset: str, extractor: Extractor) -> str:
         if not extractor.inputs:
             return str(extractor.function())
         table = f"{featureset}_{extractor.name}"
         self._functions.append(transformer(extractor.inputs, table)(extractor.function))
-        self._functions[-1].flags |= given(deleted=extractor.flags.get("deleted"), owner=extractor.flags.get("owner"))
+        self._functions[-1].flags |= given(
+            deleted=extractor.flags.get("deleted"), owner=extractor.flags.get("owner")
+        )
         return 'SELECT * FROM "{}"'.format(table.replace('"', '""'))
 
     def add_functions(self, module: _native.Module) -> _native.Module:
         for function in self._functions:
-            function.flags = given(owner=self.flags.get("owner"), deleted=self.flags.get("deleted")) | function.flags
+            function.flags = (
+                given(owner=self.flags.get("owner"), deleted=self.flags.get("deleted"))
+                | function.flags
+            )
             module = function.add_functions(module)
         return module
 

@@ -42,11 +42,16 @@ def classifier(function: Callable[..., Any]) -> Callable[..., Classifier]:
         key += "'"
 
     @functools.wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
-    def rule(columns: Names, *, name: str | None = None, tags: Names | None = None, **arguments: Any) -> Classifier:
+    def rule(
+        columns: Names, *, name: str | None = None, tags: Names | None = None, **arguments: Any
+    ) -> Classifier:
         names = names_of(columns)
         name = name or "_".join([*names, function.__name__])
         settings = {"function": key, "arguments": arguments}
-        return _Custom(function, given(classifier="python", column_names=names, name=name, tags=tags, settings=settings))
+        return _Custom(
+            function,
+            given(classifier="python", column_names=names, name=name, tags=tags, settings=settings),
+        )
 
     del rule.__wrapped__
     return rule
@@ -61,5 +66,7 @@ def judge(settings: str, table: ArrowStream) -> ArrowStream:
     if "polars" in sys.modules and parameter_kinds(function)[0] is sys.modules["polars"].Series:
         verdicts = function(*rows.to_polars().get_columns(), **rule["arguments"])
         return stream_of(sys.modules["polars"].DataFrame({"verdict": verdicts}), "verdicts")
-    verdicts = function(*(it.combine_chunks() for it in rows.to_pyarrow().columns), **rule["arguments"])
+    verdicts = function(
+        *(it.combine_chunks() for it in rows.to_pyarrow().columns), **rule["arguments"]
+    )
     return stream_of(importlib.import_module("pyarrow").table({"verdict": verdicts}), "verdicts")

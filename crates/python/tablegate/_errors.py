@@ -18,7 +18,9 @@ T = TypeVar("T")
 class Error(Exception):
     """Anything that Tablegate raises. `code` is its stable name, and `report` what was found."""
 
-    def __init__(self, message: str, code: str = "invalid_project", report: Report | None = None) -> None:
+    def __init__(
+        self, message: str, code: str = "invalid_project", report: Report | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.report = report
@@ -51,12 +53,16 @@ def unknown(what: str, name: str, known: Iterable[str]) -> ArgumentError:
 def strict(function: Callable[P, T]) -> Callable[P, T]:
     """Has a function refuse an unknown keyword by naming the nearest that it takes."""
     code = function.__code__
-    known = [it for it in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if it != "self"]
+    known = [
+        it for it in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if it != "self"
+    ]
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
         for name in kwargs.keys() - known:
-            raise unknown(f"`{function.__qualname__.removesuffix('.__init__')}` takes no", name, known)
+            raise unknown(
+                f"`{function.__qualname__.removesuffix('.__init__')}` takes no", name, known
+            )
         return function(*args, **kwargs)
 
     return checked

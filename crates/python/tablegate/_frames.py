@@ -1,6 +1,6 @@
 """Frames of any library as Arrow streams, and back. No library is imported until it is needed."""
 
-import importlib
+import importlib.util
 import inspect
 import sys
 import typing
@@ -45,7 +45,11 @@ class Rows:
 
 
 def _is(kind: Any, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(kind, type) and issubclass(kind, getattr(sys.modules[module], name))
+    return (
+        module in sys.modules
+        and isinstance(kind, type)
+        and issubclass(kind, getattr(sys.modules[module], name))
+    )
 
 
 def is_pandas(frame: Any) -> bool:
@@ -64,7 +68,9 @@ def as_kind(rows: Rows, kind: Any) -> Any:
         return rows.to_pyarrow()
     if _is(kind, "pyarrow", "RecordBatch"):
         table, arrow = rows.to_pyarrow(), sys.modules["pyarrow"]
-        return arrow.record_batch([it.combine_chunks() for it in table.columns], schema=table.schema)
+        return arrow.record_batch(
+            [it.combine_chunks() for it in table.columns], schema=table.schema
+        )
     if _is(kind, "pyarrow", "RecordBatchReader"):
         return rows.to_pyarrow().to_reader()
     if _is(kind, "duckdb", "DuckDBPyRelation"):
@@ -88,22 +94,36 @@ def stream_of(frame: Any, table: str) -> ArrowStream:
         return _of_pandas(frame, table)
     is_lazy = _is(type(frame), "polars", "LazyFrame")
     if is_lazy or _is(type(frame), "polars", "DataFrame"):
-        for name, kind in frame.collect_schema().items():
-            if not _crosses(kind):
+        schema = frame.collect_schema()
+        for name, kind in schema.items():
+            if _holds(kind, "Int128", "UInt128", "Object"):
                 raise _stranded(table, name, kind)
         frame = frame.collect_batches() if is_lazy else frame
+        # Polars gives a column of nulls a buffer that Arrow's format forbids, and pyarrow drops it.
+        for name in (name for name, kind in schema.items() if _holds(kind, "Null")):
+            if importlib.util.find_spec("pyarrow") is None:
+                raise _stranded(table, name, schema[name])
+            frame = importlib.import_module("pyarrow").RecordBatchReader.from_stream(frame)
+            break
     if not hasattr(frame, "__arrow_c_stream__"):
-        raise ArgumentError(f"`{table}` must be a frame or an Arrow stream, and is a `{type(frame).__name__}`")
+        raise ArgumentError(
+            f"`{table}` must be a frame or an Arrow stream, and is a `{type(frame).__name__}`"
+        )
     return _Exported(frame.__arrow_c_stream__())
 
 
-def _crosses(kind: Any) -> bool:
-    inside = [it.dtype for it in getattr(kind, "fields", [])] + ([kind.inner] if hasattr(kind, "inner") else [])
-    return kind.base_type().__name__ not in {"Int128", "UInt128", "Object"} and all(map(_crosses, inside))
+def _holds(kind: Any, *names: str) -> bool:
+    inside = [it.dtype for it in getattr(kind, "fields", [])] + (
+        [kind.inner] if hasattr(kind, "inner") else []
+    )
+    return kind.base_type().__name__ in names or any(_holds(it, *names) for it in inside)
 
 
 def _stranded(table: str, column: Any, kind: Any) -> RunError:
-    return RunError(f"the column `{column}` of `{table}` ({kind}) cannot cross to Arrow; cast it or leave it out", "unreadable_input")
+    return RunError(
+        f"the column `{column}` of `{table}` ({kind}) cannot cross to Arrow; cast it or leave it out",
+        "unreadable_input",
+    )
 
 
 def _of_pandas(frame: Any, table: str) -> ArrowStream:
@@ -113,14 +133,20 @@ def _of_pandas(frame: Any, table: str) -> ArrowStream:
             columns.append(arrow.array(column, from_pandas=True))
         except (arrow.ArrowException, OverflowError) as cause:
             raise _stranded(table, name, column.dtype) from cause
-    return _Exported(arrow.table(columns, names=[str(it) for it in frame.columns]).__arrow_c_stream__())
+    return _Exported(
+        arrow.table(columns, names=[str(it) for it in frame.columns]).__arrow_c_stream__()
+    )
 
 
 def pandas_rows(frame: Any, rows: Rows, chosen: Rows) -> Any:
     """The chosen rows of a pandas frame with their own index and dtypes, and any verdict columns."""
     table, own = rows.to_pyarrow(), [str(it) for it in frame.columns]
-    found = frame.iloc[chosen.to_pyarrow().column(0).to_numpy(), [it in table.column_names for it in own]]
-    return found.assign(**{it: table.column(it).to_numpy() for it in table.column_names if it not in own})
+    found = frame.iloc[
+        chosen.to_pyarrow().column(0).to_numpy(), [it in table.column_names for it in own]
+    ]
+    return found.assign(
+        **{it: table.column(it).to_numpy() for it in table.column_names if it not in own}
+    )
 
 
 def parameter_kinds(function: Callable[..., Any]) -> list[Any]:

@@ -17,7 +17,9 @@ def _checks(on_tables: Iterable[DataQuality], outputs: list[str]) -> list[DataQu
     checks = list(on_tables)
     for check in checks:
         if not isinstance(check, DataQuality):
-            raise ArgumentError(f"`on_tables` takes objects of the class `DataQuality`, and {check!r} is not one")
+            raise ArgumentError(
+                f"`on_tables` takes objects of the class `DataQuality`, and {check!r} is not one"
+            )
         if (table := check.to_dict()["table"]) not in outputs:
             raise unknown("the function has no output", table, outputs)
     return checks
@@ -28,11 +30,15 @@ def _on_frames(function: Callable[..., T], inputs: list[str]) -> Callable[[list[
     try:
         inspect.signature(function).bind(*inputs)
     except TypeError as cause:
-        raise ArgumentError(f"`{function.__name__}` must take one frame for each of its input tables: {cause}") from None
+        raise ArgumentError(
+            f"`{function.__name__}` must take one frame for each of its input tables: {cause}"
+        ) from None
 
     def call(tables: list[ArrowStream]) -> T:
         kinds = parameter_kinds(function)
-        return function(*(as_kind(Rows(it), kinds[min(at, len(kinds) - 1)]) for at, it in enumerate(tables)))
+        return function(
+            *(as_kind(Rows(it), kinds[min(at, len(kinds) - 1)]) for at, it in enumerate(tables))
+        )
 
     return call
 
@@ -40,16 +46,23 @@ def _on_frames(function: Callable[..., T], inputs: list[str]) -> Callable[[list[
 def _streams(returned: Any, outputs: list[str]) -> list[ArrowStream]:
     if isinstance(returned, Mapping):
         if returned.keys() != set(outputs):
-            raise RunError(f"it returned {list(returned)}, and its outputs are {outputs}", "compute_failed")
+            raise RunError(
+                f"it returned {list(returned)}, and its outputs are {outputs}", "compute_failed"
+            )
         returned = [returned[name] for name in outputs]
     frames = returned if isinstance(returned, tuple | list) else [returned]
     if len(frames) != len(outputs):
-        raise RunError(f"it must return a frame for each of {outputs}, and returned {len(frames)}", "compute_failed")
+        raise RunError(
+            f"it must return a frame for each of {outputs}, and returned {len(frames)}",
+            "compute_failed",
+        )
     return [stream_of(frame, name) for frame, name in zip(frames, outputs, strict=True)]
 
 
 @strict
-def transformer(input_tables: Names, output_tables: Names, on_tables: Iterable[DataQuality] = ()) -> Callable[[Callable[P, T]], Function[P, T]]:
+def transformer(
+    input_tables: Names, output_tables: Names, on_tables: Iterable[DataQuality] = ()
+) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Makes tables from tables. The function takes a frame for each input, of the kind that it is
     annotated with, and returns one frame, a tuple of them, or a dict by table.
     """
@@ -59,13 +72,21 @@ def transformer(input_tables: Names, output_tables: Names, on_tables: Iterable[D
     def decorate(function: Callable[P, T]) -> Function[P, T]:
         call = _on_frames(function, inputs)
         body = watched(lambda tables: _streams(call(tables), outputs))
-        return Function(function, lambda module, text: module.with_transformer(text, body), input_tables=inputs, output_tables=outputs, on_tables=checks)
+        return Function(
+            function,
+            lambda module, text: module.with_transformer(text, body),
+            input_tables=inputs,
+            output_tables=outputs,
+            on_tables=checks,
+        )
 
     return decorate
 
 
 @strict
-def publisher(output_tables: Names, on_tables: Iterable[DataQuality] = ()) -> Callable[[Callable[P, T]], Function[P, T]]:
+def publisher(
+    output_tables: Names, on_tables: Iterable[DataQuality] = ()
+) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Brings tables in. The function returns one frame, a tuple of them, or a dict by table."""
     return transformer([], output_tables, on_tables)
 
@@ -77,7 +98,9 @@ def subscriber(input_tables: Names) -> Callable[[Callable[P, T]], Function[P, T]
 
     def decorate(function: Callable[P, T]) -> Function[P, T]:
         body = watched(_on_frames(function, inputs))
-        return Function(function, lambda module, text: module.with_subscriber(text, body), input_tables=inputs)
+        return Function(
+            function, lambda module, text: module.with_subscriber(text, body), input_tables=inputs
+        )
 
     return decorate
 
@@ -96,12 +119,17 @@ class _Cursor:
     @watched
     def poll(self) -> tuple[bool, tuple[ArrowStream, str] | None]:
         for batch in self._batches:
-            return False, None if batch is None else (stream_of(batch[0], self._table), str(batch[1]))
+            return False, None if batch is None else (
+                stream_of(batch[0], self._table),
+                str(batch[1]),
+            )
         return True, None
 
 
 @strict
-def stream_publisher(output_table: str, schema: Any, on_tables: Iterable[DataQuality] = ()) -> Callable[[Callable[P, T]], Function[P, T]]:
+def stream_publisher(
+    output_table: str, schema: Any, on_tables: Iterable[DataQuality] = ()
+) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Brings a table in batch after batch, from something that can go back to a position.
 
     `schema` is a frame with the table's columns. The function takes the last committed position,
@@ -110,12 +138,16 @@ def stream_publisher(output_table: str, schema: Any, on_tables: Iterable[DataQua
     """
     checks = _checks(on_tables, [output_table])
     if len(checks) > 1:
-        raise ArgumentError("a stream takes one `DataQuality`; give its rules tags to tell them apart")
+        raise ArgumentError(
+            "a stream takes one `DataQuality`; give its rules tags to tell them apart"
+        )
 
     def decorate(function: Callable[P, T]) -> Function[P, T]:
         return Function(
             function,
-            lambda module, text: module.with_stream(text, stream_of(schema, output_table), _Cursor(output_table, function)),
+            lambda module, text: module.with_stream(
+                text, stream_of(schema, output_table), _Cursor(output_table, function)
+            ),
             name=output_table,
             on_tables=checks,
         )

@@ -13,7 +13,17 @@ from tablegate._errors import ArgumentError, ProjectError, native, strict
 from tablegate._frames import ArrowStream, Rows, as_kind, is_pandas, pandas_rows, stream_of
 from tablegate._modules import read_module
 from tablegate._report import Report
-from tablegate._values import Classifier, Day, Expectation, Names, Operator, given, names_of, rules_of, text_of
+from tablegate._values import (
+    Classifier,
+    Day,
+    Expectation,
+    Names,
+    Operator,
+    given,
+    names_of,
+    rules_of,
+    text_of,
+)
 from tablegate.rules import AnyFailed, Filter
 
 Chosen = tuple[ArrowStream, ArrowStream | None]
@@ -22,7 +32,14 @@ Chosen = tuple[ArrowStream, ArrowStream | None]
 class GateResult:
     """What a gate made of one frame. Each frame that it gives is of the kind that it was given."""
 
-    def __init__(self, frame: Any, table: str, report: Report, tables: dict[str, Chosen], failures: dict[str, Chosen]) -> None:
+    def __init__(
+        self,
+        frame: Any,
+        table: str,
+        report: Report,
+        tables: dict[str, Chosen],
+        failures: dict[str, Chosen],
+    ) -> None:
         self.report = report
         self._frame, self._table, self._tables, self._failures = frame, table, tables, failures
 
@@ -46,22 +63,32 @@ class GateResult:
         filters = self._derived("filter")
         if len(filters) != 1 or filters[0] not in self._tables:
             self.report.raise_for_outcome()
-            raise ProjectError("`rejected` needs exactly one filter with a `to_table`; look in `tables`")
+            raise ProjectError(
+                "`rejected` needs exactly one filter with a `to_table`; look in `tables`"
+            )
         return self._as_frame(self._tables[filters[0]])
 
     @cached_property
     def tables(self) -> dict[str, Any]:
         """The tables that the operators write, by name."""
-        return {it: self._as_frame(self._tables[it]) for it in self._derived() if it in self._tables}
+        return {
+            it: self._as_frame(self._tables[it]) for it in self._derived() if it in self._tables
+        }
 
     @cached_property
     def failures(self) -> Any:
         """The rows that broke a `Fail` or an expectation, each with its `_check`, or else `None`."""
-        return self._as_frame(self._failures[self._table]) if self._table in self._failures else None
+        return (
+            self._as_frame(self._failures[self._table]) if self._table in self._failures else None
+        )
 
     def _derived(self, operator: str | None = None) -> list[str]:
         table = self.report.tables.get(self._table)
-        return [it["table"] for it in (table.to_dict()["derived"] if table else []) if operator in (None, it["operator"])]
+        return [
+            it["table"]
+            for it in (table.to_dict()["derived"] if table else [])
+            if operator in (None, it["operator"])
+        ]
 
     def _as_frame(self, table: Chosen) -> Any:
         rows, chosen = table
@@ -105,20 +132,34 @@ class Gate:
             columns=columns,
         )
         if rules is not None and (own or table is None):
-            raise ArgumentError("`rules` needs `table`, and takes no other rules beside those of the project")
+            raise ArgumentError(
+                "`rules` needs `table`, and takes no other rules beside those of the project"
+            )
         if rules is None and not own.keys() - {"columns"}:
-            raise ArgumentError("the gate would check nothing; give it `classifiers`, `expect` or `rules`")
+            raise ArgumentError(
+                "the gate would check nothing; give it `classifiers`, `expect` or `rules`"
+            )
         if "classifiers" in own:
-            own.setdefault("operators", [Filter(AnyFailed(), to_table="rejected", include_quality_columns="all")])
+            own.setdefault(
+                "operators",
+                [Filter(AnyFailed(), to_table="rejected", include_quality_columns="all")],
+            )
         self._own, self._rules, self._table = own, rules, table or "frame"
-        self._settings = text_of(given(fail_on=names_of(fail_on), time_zone=time_zone, masked_tags=masked_tags))
-        self._options = text_of(given(allow=names_of(allow), today=today, threads=threads, memory_limit=memory_limit))
+        self._settings = text_of(
+            given(fail_on=names_of(fail_on), time_zone=time_zone, masked_tags=masked_tags)
+        )
+        self._options = text_of(
+            given(allow=names_of(allow), today=today, threads=threads, memory_limit=memory_limit)
+        )
         self._project = self._build()
         self._tables = {name: self._lasting(name, it) for name, it in (tables or {}).items()}
 
     def _build(self) -> _native.Project:
         if self._rules is not None:
-            project, modules = native(_native.Project.load, self._rules, None, [], read_module, judge), []
+            project, modules = (
+                native(_native.Project.load, self._rules, None, [], read_module, judge),
+                [],
+            )
         else:
             project = _native.Project("", judge)
             modules = [native(_native.Module, text_of({"tables": {self._table: self._own}}), "")]
@@ -127,15 +168,24 @@ class Gate:
     @staticmethod
     def _lasting(name: str, frame: Any) -> Any:
         """A stream gives its rows only once, and each call needs them."""
-        return frame if isinstance(frame, str | os.PathLike | Mapping) else native(_native.collect, stream_of(frame, name))
+        return (
+            frame
+            if isinstance(frame, str | os.PathLike | Mapping)
+            else native(_native.collect, stream_of(frame, name))
+        )
 
     def __call__(self, frame: Any, *, tables: Mapping[str, Any] | None = None) -> GateResult:
         """Judges one frame. `tables` adds to the gate's own, for this call."""
         others = {**self._tables, **(tables or {})}
         if self._table in others:
-            raise ArgumentError(f"`{self._table}` is the name of the gated table, so `tables` cannot have it")
+            raise ArgumentError(
+                f"`{self._table}` is the name of the gated table, so `tables` cannot have it"
+            )
         inputs = [
-            (name, text_of(it) if isinstance(it, str | os.PathLike | Mapping) else stream_of(it, name))
+            (
+                name,
+                text_of(it) if isinstance(it, str | os.PathLike | Mapping) else stream_of(it, name),
+            )
             for name, it in [(self._table, frame), *others.items()]
         ]
         report, found, failures = native(self._project.gate, inputs, self._options)
@@ -143,17 +193,30 @@ class Gate:
 
     def map_batches(self, batches: Iterable[Any]) -> Iterator[Any]:
         """The kept rows of each pyarrow batch, with verdicts as `int16`, for Spark's `mapInArrow`."""
-        whole = [it for rules in ("classifiers", "operators") for it in self._own.get(rules, []) if it.to_dict().keys() & {"is_unique", "fail"}]
+        whole = [
+            it
+            for rules in ("classifiers", "operators")
+            for it in self._own.get(rules, [])
+            if it.to_dict().keys() & {"is_unique", "fail"}
+        ]
         if whole or "expect" in self._own or self._rules is not None:
-            raise ProjectError("`map_batches` sees a part of the table, so it takes no `IsUnique`, `Fail`, `expect` or `rules`")
+            raise ProjectError(
+                "`map_batches` sees a part of the table, so it takes no `IsUnique`, `Fail`, `expect` or `rules`"
+            )
         arrow = importlib.import_module("pyarrow")
         for batch in batches:
             kept = self(batch).kept
-            fields = [it.with_type(arrow.int16()) if it.type == arrow.uint8() else it for it in kept.schema]
+            fields = [
+                it.with_type(arrow.int16()) if it.type == arrow.uint8() else it
+                for it in kept.schema
+            ]
             yield kept.cast(arrow.schema(fields))
 
     def __getstate__(self) -> dict[str, Any]:
-        tables = {name: Rows(it).to_pyarrow() if hasattr(it, "__arrow_c_stream__") else it for name, it in self._tables.items()}
+        tables = {
+            name: Rows(it).to_pyarrow() if hasattr(it, "__arrow_c_stream__") else it
+            for name, it in self._tables.items()
+        }
         return vars(self) | {"_project": None, "_tables": tables}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

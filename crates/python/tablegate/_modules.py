@@ -13,7 +13,9 @@ from tablegate._objects import Declared, declared_by
 from tablegate._values import given, text_of
 
 
-def module_of(objects: Iterable[Declared], owner: str | None, folder: str | os.PathLike[str]) -> _native.Module:
+def module_of(
+    objects: Iterable[Declared], owner: str | None, folder: str | os.PathLike[str]
+) -> _native.Module:
     """One module of these objects. Its paths are relative to `folder`."""
     objects, sections = list(objects), dict[str, dict[str, Any]]()
     for section, entries in (it for declared in objects for it in declared.entries().items()):
@@ -26,13 +28,19 @@ def module_of(objects: Iterable[Declared], owner: str | None, folder: str | os.P
     return module
 
 
-def modules_of(objects: Iterable[object], owner: str | None, folder: str | os.PathLike[str]) -> list[_native.Module]:
+def modules_of(
+    objects: Iterable[object], owner: str | None, folder: str | os.PathLike[str]
+) -> list[_native.Module]:
     """A module for each owner. An object has the `__owner__` of the file that defines it, or else `owner`."""
     by_owner: dict[str | None, list[Declared]] = {}
     for target in objects:
         if (declared := declared_by(target)) is None:
-            raise ArgumentError(f"`objects` takes tables and decorated functions and classes, and {target!r} is not one")
-        by_owner.setdefault(getattr(sys.modules.get(declared.module or ""), "__owner__", owner), []).append(declared)
+            raise ArgumentError(
+                f"`objects` takes tables and decorated functions and classes, and {target!r} is not one"
+            )
+        by_owner.setdefault(
+            getattr(sys.modules.get(declared.module or ""), "__owner__", owner), []
+        ).append(declared)
     return [module_of(own, owner, folder) for owner, own in by_owner.items()]
 
 
@@ -48,5 +56,9 @@ def read_module(path: str | os.PathLike[str]) -> _native.Module:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     spec.loader.exec_module(module)
-    found = {id(it): it for it in map(declared_by, vars(module).values()) if it and it.module in (None, name)}
+    found = {
+        id(it): it
+        for it in map(declared_by, vars(module).values())
+        if it and it.module in (None, name)
+    }
     return module_of(found.values(), getattr(module, "__owner__", None), Path(path).parent)

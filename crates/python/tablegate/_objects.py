@@ -2,11 +2,21 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from tablegate import _native
 from tablegate._errors import ArgumentError, native, strict
-from tablegate._values import Classifier, Expectation, Names, Operator, Settings, given, names_of, rules_of, text_of
+from tablegate._values import (
+    Classifier,
+    Expectation,
+    Names,
+    Operator,
+    Settings,
+    given,
+    names_of,
+    rules_of,
+    text_of,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,7 +41,12 @@ class Declared:
 class Function(Declared, Generic[P, T]):
     """A decorated function. It can still be called, as in a test."""
 
-    def __init__(self, function: Callable[P, T], add: Callable[[_native.Module, str], _native.Module], **declaration: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[P, T],
+        add: Callable[[_native.Module, str], _native.Module],
+        **declaration: Any,
+    ) -> None:
         functools.update_wrapper(self, function)
         super().__init__(function.__name__, function.__module__)
         self._function, self._add, self.declaration = function, add, declaration
@@ -40,7 +55,9 @@ class Function(Declared, Generic[P, T]):
         return self._function(*args, **kwargs)
 
     def add_functions(self, module: _native.Module) -> _native.Module:
-        return native(self._add, module, text_of({"name": self.name, "flags": self.flags} | self.declaration))
+        return native(
+            self._add, module, text_of({"name": self.name, "flags": self.flags} | self.declaration)
+        )
 
 
 class Flags:
@@ -58,9 +75,24 @@ class Flags:
 
 
 @strict
-def meta(*, owner: str | None = None, description: str | None = None, tags: Names = (), deprecated: bool = False, deleted: bool = False) -> Flags:
+def meta(
+    *,
+    owner: str | None = None,
+    description: str | None = None,
+    tags: Names = (),
+    deprecated: bool = False,
+    deleted: bool = False,
+) -> Flags:
     """Gives flags to a function's tables, a dataset, a featureset or an extractor."""
-    return Flags(given(owner=owner, description=description, tags=names_of(tags) or None, deprecated=deprecated or None, deleted=deleted or None))
+    return Flags(
+        given(
+            owner=owner,
+            description=description,
+            tags=names_of(tags) or None,
+            deprecated=deprecated or None,
+            deleted=deleted or None,
+        )
+    )
 
 
 def declared_by(target: object) -> Declared | None:
@@ -73,7 +105,9 @@ class DataQuality(Settings):
     """Classifiers that judge the rows of one of a function's tables, and operators on their verdicts."""
 
     @strict
-    def __init__(self, table: str, classifiers: Iterable[Classifier], operators: Iterable[Operator]) -> None:
+    def __init__(
+        self, table: str, classifiers: Iterable[Classifier], operators: Iterable[Operator]
+    ) -> None:
         self._settings = {
             "table": table,
             "classifiers": rules_of("classifiers", Classifier, classifiers),
@@ -97,7 +131,13 @@ class Table(Entry):
     """A table with the keys that a project file gives one, such as `source`, `sql` or `mode`."""
 
     def __init__(
-        self, name: str, *, classifiers: Iterable[Classifier] = (), operators: Iterable[Operator] = (), expect: Iterable[Expectation] = (), **keys: Any
+        self,
+        name: str,
+        *,
+        classifiers: Iterable[Classifier] = (),
+        operators: Iterable[Operator] = (),
+        expect: Iterable[Expectation] = (),
+        **keys: Any,
     ) -> None:
         rules = given(
             classifiers=rules_of("classifiers", Classifier, classifiers) or None,

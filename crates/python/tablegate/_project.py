@@ -56,8 +56,18 @@ class Project:
         masked_tags: Names | None = None,
         alerts: Mapping[str, Any] | None = None,
     ) -> None:
-        settings = given(store=store, fail_on=names_of(fail_on), time_zone=time_zone, masked_tags=masked_tags, alerts=alerts)
-        self._native = native(_native.Project(folder, judge).with_settings, text_of(settings), modules_of(objects, owner, folder))
+        settings = given(
+            store=store,
+            fail_on=names_of(fail_on),
+            time_zone=time_zone,
+            masked_tags=masked_tags,
+            alerts=alerts,
+        )
+        self._native = native(
+            _native.Project(folder, judge).with_settings,
+            text_of(settings),
+            modules_of(objects, owner, folder),
+        )
 
     @classmethod
     @strict
@@ -72,14 +82,25 @@ class Project:
         owner: str | None = None,
     ) -> Self:
         """Reads a project file for one of its `environments`, and adds any `objects` to it."""
-        variables = [(name, it if isinstance(it, str) else text_of(it).strip('"')) for name, it in (vars or {}).items()]
+        variables = [
+            (name, it if isinstance(it, str) else text_of(it).strip('"'))
+            for name, it in (vars or {}).items()
+        ]
         loaded = native(_native.Project.load, path, env, variables, read_module, judge)
         project = cls.__new__(cls)
-        project._native = native(loaded.with_settings, text_of(given(store=store)), modules_of(objects, owner, Path(path).parent))
+        project._native = native(
+            loaded.with_settings,
+            text_of(given(store=store)),
+            modules_of(objects, owner, Path(path).parent),
+        )
         return project
 
-    def _command(self, name: str, options: Mapping[str, Any] | None = None, /, **settings: Any) -> Any:
-        return json.loads(native(self._native.command, text_of({name: settings}), text_of(options or {})))
+    def _command(
+        self, name: str, options: Mapping[str, Any] | None = None, /, **settings: Any
+    ) -> Any:
+        return json.loads(
+            native(self._native.command, text_of({name: settings}), text_of(options or {}))
+        )
 
     def _report(self, name: str, options: Mapping[str, Any], /, **settings: Any) -> Report:
         with watching() as raised:
@@ -108,7 +129,13 @@ class Project:
         """Checks the project against schemas alone, and gives what a run would do."""
         return dict(self._command("validate", {"tables": tables, **options}))
 
-    def replay(self, table: str, file: PathLike | Mapping[str, Any] | None = None, key: Names = (), **options: Unpack[Options]) -> Report:
+    def replay(
+        self,
+        table: str,
+        file: PathLike | Mapping[str, Any] | None = None,
+        key: Names = (),
+        **options: Unpack[Options],
+    ) -> Report:
         """Judges a table's quarantined rows by today's rules, or a `file` of mended rows in their place."""
         return self._report("replay", options, table=table, key=names_of(key), **given(file=file))
 
@@ -116,18 +143,34 @@ class Project:
         """Takes the rows for which a condition is true out of a quarantine, in a commit."""
         return dict(self._command("discard", table=quarantine, condition=where))
 
-    def backtest(self, table: str, by: str | None = None, **options: Unpack[Options]) -> dict[str, Any]:
+    def backtest(
+        self, table: str, by: str | None = None, **options: Unpack[Options]
+    ) -> dict[str, Any]:
         """Judges a table's committed and quarantined rows by today's rules, and writes nothing."""
         return dict(self._command("backtest", options, table=table, by=by))
 
     @strict
-    def diff(self, table: str, from_version: int | None = None, to_version: int | None = None, key: Names = ()) -> dict[str, Any]:
+    def diff(
+        self,
+        table: str,
+        from_version: int | None = None,
+        to_version: int | None = None,
+        key: Names = (),
+    ) -> dict[str, Any]:
         """Compares two versions of a table; by default, its last two."""
-        return dict(self._command("diff", table=table, to=to_version, key=names_of(key), **{"from": from_version}))
+        return dict(
+            self._command(
+                "diff", table=table, to=to_version, key=names_of(key), **{"from": from_version}
+            )
+        )
 
     def sql(self, query: str, at: int | None = None, **options: Unpack[Options]) -> Rows:
         """Queries the committed tables of the newest version, or of the version `at`."""
-        return Rows(native(self._native.query, text_of({"sql": {"query": query, "at": at}}), text_of(options)))
+        return Rows(
+            native(
+                self._native.query, text_of({"sql": {"query": query, "at": at}}), text_of(options)
+            )
+        )
 
     def table(self, name: str, at: int | None = None) -> Rows:
         """All the rows of a committed table."""
@@ -135,7 +178,9 @@ class Project:
 
     def failures(self, table: str, run: str | None = None) -> Rows:
         """The rows that broke a table's checks in its latest run, or in the run with this id."""
-        return Rows(native(self._native.query, text_of({"failures": {"table": table, "run": run}}), "{}"))
+        return Rows(
+            native(self._native.query, text_of({"failures": {"table": table, "run": run}}), "{}")
+        )
 
     @strict
     def search(
@@ -150,7 +195,12 @@ class Project:
         indirect: bool = False,
     ) -> list[dict[str, Any]]:
         """The tables, columns and other objects that have all these flags."""
-        flags = {"deprecated": deprecated, "deleted": deleted, "unused": unused, "indirect": indirect}
+        flags = {
+            "deprecated": deprecated,
+            "deleted": deleted,
+            "unused": unused,
+            "indirect": indirect,
+        }
         return list(self._command("search", text=text, tags=names_of(tags), owner=owner, **flags))
 
     def lineage(self, name: str, *, upstream: bool = False) -> list[dict[str, Any]]:
@@ -174,7 +224,13 @@ class Project:
         return list(self._command("log"))
 
     @strict
-    def vacuum(self, *, retain: datetime.timedelta | None = None, retain_runs: int | None = None, dry_run: bool = False) -> dict[str, Any]:
+    def vacuum(
+        self,
+        *,
+        retain: datetime.timedelta | None = None,
+        retain_runs: int | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
         """Joins small files, and removes old versions and what dead runs left."""
         seconds = None if retain is None else int(retain.total_seconds())
         return dict(self._command("vacuum", seconds=seconds, runs=retain_runs, dry_run=dry_run))

@@ -150,13 +150,19 @@ class Report(_View):
 
     def reasons(self) -> list[str]:
         """A sentence for each thing that failed the run."""
-        reasons = [f"{name}: {it.message}" for name, table in self.tables.items() for it in table.failures]
+        reasons = [
+            f"{name}: {it.message}" for name, table in self.tables.items() for it in table.failures
+        ]
         for it in self.expectations:
             if it.status == "failed" and it.criticality == "critical":
                 title = " ".join(filter(None, [it.label or it.name, it.column]))
                 examples = f", such as {'; '.join(it.examples)}" if it.examples else ""
-                reasons.append(f"{it.table}: {title} rejected {it.rejected} of {it.total}{examples}")
-        return reasons + [f"{it.code}: {it.message}" for it in self.warnings if it.code in self.failed_on]
+                reasons.append(
+                    f"{it.table}: {title} rejected {it.rejected} of {it.total}{examples}"
+                )
+        return reasons + [
+            f"{it.code}: {it.message}" for it in self.warnings if it.code in self.failed_on
+        ]
 
     def raise_for_outcome(self) -> None:
         """Raises `CheckFailed` if the data failed, and `RunError` if a subscriber was not delivered."""

@@ -7,7 +7,8 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
 from typing import Any, ClassVar, TypeAlias
 
 from tablegate import _native
@@ -27,13 +28,17 @@ def text_of(value: Any) -> str:
     """The value in YAML's flow style."""
     match value:
         case str():
-            return _UNPRINTABLE.sub(lambda it: f"\\u{ord(it[0]):04x}", json.dumps(value, ensure_ascii=False))
+            return _UNPRINTABLE.sub(
+                lambda it: f"\\u{ord(it[0]):04x}", json.dumps(value, ensure_ascii=False)
+            )
         case None | bool():
             return json.dumps(value)
         case Settings():
             return text_of(value.to_dict())
         case Mapping():
-            return "{" + ", ".join(f"{text_of(key)}: {text_of(it)}" for key, it in value.items()) + "}"
+            return (
+                "{" + ", ".join(f"{text_of(key)}: {text_of(it)}" for key, it in value.items()) + "}"
+            )
         case numbers.Integral():
             return str(int(value))
         case numbers.Real() | decimal.Decimal() if not math.isfinite(value):
@@ -47,7 +52,7 @@ def text_of(value: Any) -> str:
         case os.PathLike():
             return text_of(os.fspath(value))
         # The order of a set differs from one process to the next, and the rule must not seem to.
-        case Set():
+        case AbstractSet():
             return "[" + ", ".join(sorted(map(text_of, value))) + "]"
         case Iterable() if not isinstance(value, bytes):
             return "[" + ", ".join(map(text_of, value)) + "]"
@@ -56,7 +61,11 @@ def text_of(value: Any) -> str:
 
 def given(**settings: Any) -> dict[str, Any]:
     """The settings that are not `None`, with any iterator read into a list."""
-    return {key: list(it) if hasattr(it, "__next__") else it for key, it in settings.items() if it is not None}
+    return {
+        key: list(it) if hasattr(it, "__next__") else it
+        for key, it in settings.items()
+        if it is not None
+    }
 
 
 class Settings:
@@ -142,7 +151,9 @@ def rules_of(argument: str, kind: type[Rule], rules: Iterable[Any]) -> list[Any]
     """The rules as a list, if all are of this kind."""
     listed = [rules] if isinstance(rules, Rule) else list(rules)
     for wrong in (it for it in listed if not isinstance(it, kind)):
-        raise ArgumentError(f"`{argument}` takes objects of the class `{kind.__name__}`, and {wrong!r} is not one")
+        raise ArgumentError(
+            f"`{argument}` takes objects of the class `{kind.__name__}`, and {wrong!r} is not one"
+        )
     return listed
 
 
