@@ -208,7 +208,11 @@ mod on_a_cluster {
     #[ignore = "needs a running cluster: source .ci/cluster"]
     fn rules_give_the_same_verdicts() {
         let file = |name| PathBuf::from(format!("{ROOT}/tests/cases/{name}.toml"));
-        run(&["gate", "expectations", "trust", "growth", "nights"].map(file), &both_ways(), None);
+        run(
+            &["gate", "expectations", "trust", "growth", "nights", "metrics"].map(file),
+            &both_ways(),
+            None,
+        );
     }
 
     #[test]

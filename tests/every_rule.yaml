@@ -70,3 +70,5 @@ tables:
       - row_count_anomaly
       - schema
       - sql: {query: "SELECT label FROM parcels WHERE kg < 0"}
+      - metric: {of: median, column: kg, max_val: 20, group_by: [depot]}
+      - column_anomaly

@@ -7,6 +7,7 @@ mod appends;
 mod cases;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod column_anomaly;
 mod conditions;
 mod durability;
 mod editor;

@@ -1,38 +1,68 @@
-//! The tutorial, followed as a reader would follow it.
+//! The tutorial and the how-to pages, followed as a reader would follow them.
+//!
+//! With `TABLEGATE_REWRITE=1`, what the commands print is written into the pages.
 
 use crate::sandbox::Sandbox;
 
 /// The text with each duration made the same.
 fn timeless(text: &str) -> String {
-    regex::Regex::new(r"in \d+\.\d s").unwrap().replace_all(text.trim(), "in 0.1 s").into_owned()
+    regex::Regex::new(r"in \d+\.\d s")
+        .unwrap()
+        .replace_all(text.trim_end(), "in 0.1 s")
+        .into_owned()
+}
+
+/// The commands of a block, each with what it prints.
+fn transcript(sandbox: &Sandbox, block: &str, status: &mut i32) -> String {
+    let exchanges = block.lines().filter_map(|line| line.strip_prefix("$ ")).map(|command| {
+        let words = shlex::split(command).unwrap();
+        let printed = match &Vec::from_iter(words.iter().map(String::as_str))[..] {
+            ["tablegate", arguments @ ..] => {
+                let output = sandbox.command(arguments.iter().copied()).output().unwrap();
+                *status = output.status.code().unwrap();
+                String::from_utf8([output.stderr, output.stdout].concat()).unwrap()
+            }
+            ["echo", "$?"] => status.to_string(),
+            ["cat", file] => sandbox.read(file),
+            _ => panic!("a page runs `{command}`, which this test cannot"),
+        };
+        timeless(&format!("$ {command}\n{printed}")) + "\n"
+    });
+    exchanges.collect()
+}
+
+/// Follows pages one after another, in one folder.
+fn follow(pages: &[&str]) {
+    let (sandbox, mut status) = (Sandbox::empty(), 0);
+    for page in pages {
+        let path = format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+        let written = std::fs::read_to_string(&path).unwrap();
+        let mut parts = Vec::from_iter(written.split("```").map(str::to_owned));
+        for block in parts.iter_mut().skip(1).step_by(2) {
+            let (label, text) = block.split_once('\n').unwrap();
+            match label.split_once(' ') {
+                // A block whose language is followed by a name is a file to save.
+                Some((_, file)) => drop(sandbox.write(file, text)),
+                None if text.starts_with("$ ") => {
+                    *block = format!("{label}\n{}", transcript(&sandbox, text, &mut status))
+                }
+                None => {}
+            }
+        }
+        if std::env::var_os("TABLEGATE_REWRITE").is_some() {
+            std::fs::write(&path, parts.join("```")).unwrap();
+        }
+        assert!(written.contains("\n$ tablegate"));
+        assert_eq!(parts.join("```"), written, "{page}");
+    }
 }
 
 #[test]
-fn its_commands_print_what_it_shows() {
-    let (sandbox, mut status, mut commands) = (Sandbox::empty(), 0, 0);
-    for block in include_str!("../docs/tutorial.md").split("```").skip(1).step_by(2) {
-        let (label, text) = block.split_once('\n').unwrap();
-        // A block whose language is followed by a name is a file to save.
-        if let Some((_, file)) = label.split_once(' ') {
-            sandbox.write(file, text);
-            continue;
-        }
-        for exchange in format!("\n{text}").split("\n$ ").skip(1) {
-            let (command, shown) = exchange.split_once('\n').unwrap();
-            let printed = match command.strip_prefix("tablegate ") {
-                Some(arguments) => {
-                    let words = shlex::split(arguments).unwrap();
-                    let output =
-                        sandbox.command(words.iter().map(String::as_str)).output().unwrap();
-                    status = output.status.code().unwrap();
-                    String::from_utf8([output.stderr, output.stdout].concat()).unwrap()
-                }
-                None if command == "echo $?" => status.to_string(),
-                None => panic!("the tutorial runs `{command}`, which this test cannot"),
-            };
-            assert_eq!(timeless(&printed), timeless(shown), "{command}");
-            commands += 1;
-        }
-    }
-    assert!(commands > 5);
+fn the_tutorial_prints_what_it_shows() {
+    follow(&["tutorial.md"]);
+}
+
+#[test]
+fn the_how_to_pages_print_what_they_show() {
+    follow(&["nightly.md", "red-night.md", "changing-a-rule.md"]);
 }

@@ -132,13 +132,42 @@ fn readers_and_checks_take_no_lease() {
 }
 
 #[test]
-fn the_frozen_store_of_format_version_1_can_be_queried_verified_and_appended_to() {
+fn the_frozen_store_of_format_version_2_can_be_queried_verified_and_appended_to() {
+    let sandbox = thawed("frozen_2");
+    sandbox.run("verify", 0).says(&["7 versions"]);
+    assert_eq!(
+        sandbox.rows("SELECT id, qty FROM sales WHERE id IN (1, 7) ORDER BY id"),
+        "1,1.0 7,7.5"
+    );
+    assert_eq!(sandbox.rows("SELECT id FROM sales_held"), "30");
+    assert_eq!(sandbox.rows("SELECT count(DISTINCT run_id) FROM gate.metrics"), "8");
+    assert!(sandbox.run("failures sales", 0).all().contains("primarykey_named"));
+
+    sandbox.write("in/8.csv", "id,day,qty\n8,2025-03-01,2\n");
+    assert_eq!(
+        sandbox.json("run --today 2025-03-08 --accept sales", 0)["expectations"][1]["judged"],
+        true
+    );
+    assert_eq!(sandbox.rows("SELECT id FROM sales ORDER BY id"), "1 2 3 4 5 6 7 8");
+    assert_eq!(sandbox.rows("SELECT qty FROM daily WHERE day = '2025-03-01'"), "3.0");
+    sandbox.run("vacuum --retain 0s", 0);
+    sandbox.run("verify", 0);
+}
+
+/// A copy of a project whose store an earlier build wrote.
+fn thawed(folder: &str) -> Sandbox {
     let (frozen, sandbox) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/frozen"), Sandbox::new(""));
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder), Sandbox::new(""));
     for file in sandbox.files(frozen.to_str().unwrap()) {
         sandbox
             .write(file.strip_prefix(&frozen).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
     }
+    sandbox
+}
+
+#[test]
+fn the_frozen_store_of_format_version_1_can_be_queried_verified_and_appended_to() {
+    let sandbox = thawed("frozen");
     sandbox.run("verify", 0).says(&["6 versions"]);
     let log = sandbox.json("log", 0);
     assert_eq!(column(&log, "version"), json!([8, 7, 6, null, 5, 4, 3, 2, 1]));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 23] = [
+const LAYERS: [&str; 25] = [
     "tablegate-core",
     "tablegate-runtime",
     "tablegate-yaml",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 23] = [
     "tablegate-metaflags",
     "tablegate-store",
     "tablegate-operators",
+    "tablegate-anomaly",
     "tablegate-expectations",
     "tablegate-connector-api",
     "tablegate-postgres",
@@ -25,6 +26,7 @@ const LAYERS: [&str; 23] = [
     "tablegate-append",
     "tablegate-gating",
     "tablegate-evidence",
+    "tablegate-anomaly",
     "tablegate-start",
     "tablegate-engine",
     "tablegate-cluster",

@@ -229,6 +229,9 @@ pub(crate) struct Judged {
     /// Build this appended table again from all the input of its query
     #[arg(long, value_name = "TABLE")]
     full_refresh: Vec<String>,
+    /// Take the anomalies of this table for a real change, which later runs may repeat
+    #[arg(long, value_name = "TABLE")]
+    accept: Vec<String>,
     /// Read every file that has been taken, to see whether it has changed
     #[arg(long)]
     rehash: bool,
@@ -341,6 +344,7 @@ impl Judged {
     pub(crate) fn options(&self, args: &Args) -> Options {
         let options =
             self.full_refresh.iter().fold(args.options_for(&self.targets), Options::full_refresh);
+        let options = self.accept.iter().fold(options, Options::accept);
         let options = self.failures.iter().fold(options, Options::failures);
         if self.rehash { options.rehash() } else { options }
     }

@@ -10,6 +10,7 @@ use crate::output::{BAD, DOUBT, FAINT, GOOD, Output, STRONG, aligned, counted, p
 
 /// Past this many verdict columns, those that all passed share one line.
 const MOST_VERDICTS: usize = 30;
+const MOST_ANOMALIES: usize = 8;
 const MOST_SAMPLE_COLUMNS: usize = 8;
 const MOST_NAMES: usize = 12;
 
@@ -198,6 +199,7 @@ fn verdicts(table: &TableReport, out: &mut Output) {
 
 fn failure(failure: &Failure, out: &mut Output) {
     out.line(format!("  {}", out.paint(BAD.bold(), &failure.message)));
+    failure.whereabouts().into_iter().for_each(|sentence| out.line(format!("    {sentence}")));
     let columns = &failure.sample.columns;
     // The columns at fault, and as many of the first as fit beside them.
     let room = MOST_SAMPLE_COLUMNS.saturating_sub(failure.columns.len());
@@ -233,7 +235,22 @@ pub(crate) fn expectations(results: &[&ExpectationResult], out: &mut Output) {
             _ => BAD,
         };
         out.line(format!("  {title}{}", out.paint(style, &result.verdict())));
-        if result.status == Status::Failed && !result.examples.is_empty() {
+        let anomalies = result.anomalies.iter().take(MOST_ANOMALIES).map(ToString::to_string);
+        let more = result
+            .anomalies
+            .len()
+            .checked_sub(MOST_ANOMALIES + 1)
+            .map(|more| format!("and {} more", more + 1));
+        result
+            .whereabouts()
+            .into_iter()
+            .chain(anomalies)
+            .chain(more)
+            .for_each(|sentence| out.line(format!("    {sentence}")));
+        if result.status == Status::Failed
+            && !result.examples.is_empty()
+            && result.anomalies.is_empty()
+        {
             out.line(format!(
                 "    {}",
                 out.paint(FAINT, &format!("such as {}", result.examples.join("; ")))

@@ -9,6 +9,7 @@ mod literal;
 mod mode;
 pub mod names;
 mod number;
+mod profile;
 #[doc(hidden)]
 pub mod reading;
 mod results;
@@ -25,6 +26,7 @@ pub use exit::ExitStatus;
 pub use literal::Literal;
 pub use mode::Mode;
 pub use number::Number;
+pub use profile::{Anomaly, Metrics, Profile, Segment};
 pub use results::{
     Alert, Criticality, Delivery, DerivedTable, ErrorReport, ExpectationResult, Failure,
     KeptFailures, Outcome, Report, Sample, Status, TableReport, VerdictReport, counted, grouped,

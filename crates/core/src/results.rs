@@ -4,6 +4,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::profile::{Anomaly, Profile, Segment, whereabouts};
 use crate::{Code, Error, ErrorKind, Number, Warning};
 
 /// Everything that one run found, whatever its outcome.
@@ -229,6 +230,18 @@ pub struct Failure {
     pub columns: Vec<String>,
     /// The first few failing rows.
     pub sample: Sample,
+    /// The file or the column values that most of its offending rows have, and few others.
+    pub segment: Option<Segment>,
+    /// How many of the offending rows are in the segment, and how many there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segment_rows: Option<[u64; 2]>,
+}
+
+impl Failure {
+    /// A sentence that says where its offending rows lie, such as `921 of 923 are in a.csv`.
+    pub fn whereabouts(&self) -> Option<String> {
+        whereabouts(self.segment.as_ref(), self.segment_rows)
+    }
 }
 
 /// A few rows, as text.
@@ -336,6 +349,17 @@ pub struct ExpectationResult {
     pub examples: Vec<String>,
     /// Why it could not be evaluated.
     pub error: Option<String>,
+    /// The file or the column values that most of its offending rows have, and few others.
+    pub segment: Option<Segment>,
+    /// How many of the offending rows are in the segment, and how many there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segment_rows: Option<[u64; 2]>,
+    /// What `column_anomaly` found, the worst first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub anomalies: Vec<Anomaly>,
+    /// What `column_anomaly` measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
 }
 
 impl Default for ExpectationResult {
@@ -363,11 +387,19 @@ impl Default for ExpectationResult {
             end_date: None,
             examples: Vec::new(),
             error: None,
+            segment: None,
+            segment_rows: None,
+            anomalies: Vec::new(),
+            profile: None,
         }
     }
 }
 
 impl ExpectationResult {
+    /// A sentence that says where its offending rows lie, such as `921 of 923 are in a.csv`.
+    pub fn whereabouts(&self) -> Option<String> {
+        whereabouts(self.segment.as_ref(), self.segment_rows)
+    }
     /// What it checks, such as `foreignkey depot -> depots`.
     pub fn title(&self) -> String {
         let column = self.column.as_ref().map(|column| format!(" {column}"));
@@ -380,6 +412,9 @@ impl ExpectationResult {
     /// What became of it, such as `passed (12 of 1,203,020; limit 0.1%)`.
     pub fn verdict(&self) -> String {
         let word = match (self.status, self.criticality) {
+            (Status::Passed, _) if self.rejected == Some(0) && !self.anomalies.is_empty() => {
+                "passed, and its anomalies are accepted"
+            }
             (Status::Passed, _) if !self.judged => return "not judged".into(),
             (Status::Passed, _) => "passed",
             (Status::Failed, Criticality::Critical) => "failed",

@@ -102,7 +102,9 @@ impl<'a> Remask<'a> {
                 None => self.exposed.contains(table),
             });
         }
-        let shown = run.expectations.iter_mut().filter(|result| !result.examples.is_empty());
+        let shown = run.expectations.iter_mut().filter(|result| {
+            !result.examples.is_empty() || result.segment.is_some() || !result.anomalies.is_empty()
+        });
         shown.for_each(|result| self.result(result));
         if let Some(error) = &mut run.error {
             error.message = match error.without_detail.as_str() {
@@ -122,7 +124,7 @@ impl<'a> Remask<'a> {
         for table in tables {
             // The record does not say which tables a query read.
             if result.name == "sql" || self.is_untraced(&table, &result.columns) {
-                result.examples.clear();
+                (result.examples, result.anomalies) = Default::default();
             }
             self.mask.expectation(result, &[table], false);
         }

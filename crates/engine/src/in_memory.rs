@@ -15,7 +15,7 @@ use tablegate_classifiers::Registry;
 use tablegate_connectors::FileSource;
 use tablegate_connectors::internal::memory_table;
 use tablegate_core::{Error, Report, Result};
-use tablegate_expectations::{CustomExpectation, History};
+use tablegate_expectations::{CustomExpectation, Expectation, History};
 use tablegate_gating::{FirstPass, Part, Rows, RunClock, Scratch, Workers};
 use tablegate_operators::Tally;
 use tablegate_operators::internal::has_offences;
@@ -265,6 +265,13 @@ fn check_declaration(table: &Table) -> Result<()> {
         ("another source of rows", !matches!(table.origin, Origin::Elsewhere)),
         ("`mode`", table.mode.is_some()),
         ("`deleted`", table.flags.deleted),
+        (
+            "`column_anomaly` without `by`",
+            table
+                .expectations
+                .iter()
+                .any(|(it, _)| matches!(it, Expectation::ColumnAnomaly(rule) if rule.is_by_run())),
+        ),
     ];
     let refused = settings.into_iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| {
         Error::project(format!("`{}` is gated in memory, so it cannot have {setting}", table.name))

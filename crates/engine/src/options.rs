@@ -24,6 +24,7 @@ pub struct Options {
     pub(crate) until_idle: bool,
     pub(crate) resend: Vec<String>,
     pub(crate) full_refresh: Vec<String>,
+    pub(crate) accept: Vec<String>,
     pub(crate) rehash: bool,
     pub(crate) failures: Option<PathBuf>,
     pub(crate) resources: Resources,
@@ -153,6 +154,14 @@ impl Options {
     #[must_use]
     pub fn resend(mut self, subscriber: impl Into<String>) -> Self {
         self.resend.push(subscriber.into());
+        self
+    }
+
+    /// Takes what `column_anomaly` finds in this table for a real change. The batch passes, and later
+    /// batches may be like it.
+    #[must_use]
+    pub fn accept(mut self, table: impl Into<String>) -> Self {
+        self.accept.push(table.into());
         self
     }
 

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use datafusion::common::DataFusionError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tablegate_connectors::internal::open_parquet;
 use tablegate_connectors::{FileSink, FileTable};
-use tablegate_core::{Error, KeptFailures, Result};
+use tablegate_core::{Error, KeptFailures, Result, Segment};
+use tablegate_sql::running_error;
 use tablegate_store::{Store, stored_schema};
 
 use crate::arrow_error;
@@ -83,6 +85,31 @@ impl OffendingRows {
     /// The rows of each check, in the order in which they came.
     pub fn batches(&self) -> &[(String, RecordBatch)] {
         &self.batches
+    }
+
+    /// The segment in which some of the rows lie, with how many of them do and how many there are.
+    /// `is_chosen` takes a batch's position and its check. `all_rows` gives the rows that were judged.
+    pub fn locate<I: Iterator<Item = Result<RecordBatch>>>(
+        &self,
+        is_chosen: impl Fn(usize, &str) -> bool,
+        judged: &[String],
+        all_rows: impl FnOnce() -> Result<I>,
+    ) -> Result<Option<(Segment, [u64; 2])>> {
+        // The first rows say nothing of where the rest lie.
+        let chosen = self
+            .batches
+            .iter()
+            .enumerate()
+            .filter(|(at, (check, _))| !self.is_cut && is_chosen(*at, check));
+        let external = |error| DataFusionError::External(Box::new(error));
+        let all_rows =
+            || Ok(all_rows().map_err(external)?.map(move |batch| batch.map_err(external)));
+        tablegate_anomaly::locate(
+            &Vec::from_iter(chosen.map(|(_, (_, rows))| rows)),
+            judged,
+            all_rows,
+        )
+        .map_err(running_error)
     }
 
     /// The table's columns, then [`CHECK`], and then where each row came from.

@@ -25,6 +25,8 @@ const EXPECTATIONS: &str = "run_id started_at:time today:date version:int name d
     column_name status passed:bool rejected:int total:int threshold:float criticality \
     target_dataset target_table target_value start_date:date end_date:date examples:texts error \
     judged:bool";
+const METRICS: &str = "run_id started_at:time today:date version:int table_name column_name \
+    segment metric value:float count:int is_anomaly:bool low:float high:float";
 const TAILER: &str = "job_id dag_id account environment run_id configuration_type configuration_id \
     task_id execution_date criticality expectation_result";
 
@@ -61,6 +63,7 @@ pub fn register(context: &SessionContext, runs: &[Report]) -> Result<()> {
     let expectations = results.clone().map(|(run, result)| {
         row(run, [json!(result), json!({"table_name": result.table, "column_name": result.column})])
     });
+    let metrics = results.clone().flat_map(|(run, result)| metric_rows(run, result));
     let tailer = results.map(|(run, result)| tailer_row(run, result));
 
     let [gate, tailer_common] = SCHEMAS;
@@ -68,6 +71,7 @@ pub fn register(context: &SessionContext, runs: &[Report]) -> Result<()> {
         .and_then(|()| add(context, gate, "verdicts", VERDICTS, verdicts))
         .and_then(|()| add(context, gate, "warnings", WARNINGS, warnings))
         .and_then(|()| add(context, gate, "expectation_results", EXPECTATIONS, expectations))
+        .and_then(|()| add(context, gate, "metrics", METRICS, metrics))
         .and_then(|()| add(context, tailer_common, "expectation_results", TAILER, tailer))
         .map_err(running_error)
 }
@@ -80,6 +84,31 @@ fn row<const N: usize>(run: &Report, parts: [Value; N]) -> Value {
         _ => None,
     });
     Value::Object(entries.flatten().collect())
+}
+
+fn metric_rows<'a>(run: &'a Report, result: &'a ExpectationResult) -> impl Iterator<Item = Value> {
+    let parts = result.profile.iter().flat_map(|profile| &profile.parts);
+    // The drift of the frequent values is measured against other batches, so no profile has it.
+    let metrics = parts
+        .flat_map(|part| part.values.iter().map(move |it| (part, it)))
+        .filter(|(_, (metric, _))| *metric != "frequent_values");
+    metrics.map(move |(part, (metric, (value, count, _)))| {
+        let anomaly = result.anomalies.iter().find(|it| {
+            (&it.column, &it.segment, &it.metric) == (&part.column, &part.segment, metric)
+        });
+        let own = json!({
+            "table_name": result.table,
+            "column_name": part.column,
+            "segment": part.segment.as_ref().map(|it| json!(it).to_string()),
+            "metric": metric,
+            "value": value,
+            "count": count,
+            "is_anomaly": anomaly.is_some(),
+            "low": anomaly.and_then(|it| it.low),
+            "high": anomaly.and_then(|it| it.high),
+        });
+        row(run, [own])
+    })
 }
 
 fn tailer_row(run: &Report, result: &ExpectationResult) -> Value {

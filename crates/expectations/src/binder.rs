@@ -113,6 +113,21 @@ impl Operand {
         self.with(sql, Kind::Float)
     }
 
+    /// The SQL of its date in a time zone.
+    pub(crate) fn date(self, zone: &str) -> Result<String> {
+        Ok(match self.data_type {
+            DataType::Timestamp(unit, Some(_)) => {
+                self.cast(&DataType::Timestamp(unit, Some(zone.into()))).cast(&DataType::Date32).sql
+            }
+            _ if self.kind().has_date() => self.cast(&DataType::Date32).sql,
+            _ if self.kind() == Kind::Text => {
+                let instant = library::CAST.sql(false, &[&self.sql], &["TIMESTAMP", zone]);
+                library::CAST.sql(false, &[&instant], &["DATE", zone])
+            }
+            _ => return Err(self.wrong_type("a date or a timestamp")),
+        })
+    }
+
     pub(crate) fn wrong_type(&self, wanted: &str) -> Error {
         let message = format!("`{}` is {}, not {wanted}", self.label, self.kind());
         Error::project(message).about(&self.label)

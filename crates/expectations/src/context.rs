@@ -1,10 +1,11 @@
 //! What expectations know besides the tables: the time, and earlier runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, NaiveDate, Utc};
 use chrono_tz::Tz;
 use datafusion::arrow::datatypes::SchemaRef;
+use tablegate_core::Profile;
 
 use crate::{Check, Expectation};
 
@@ -31,6 +32,15 @@ pub struct History {
     pub(crate) schemas: HashMap<String, SchemaRef>,
     pub(crate) additions: HashMap<String, Additions>,
     pub(crate) is_replay: bool,
+    pub(crate) batches: HashMap<String, Vec<PastBatch>>,
+    pub(crate) accepted: HashSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PastBatch {
+    pub(crate) day: NaiveDate,
+    pub(crate) passed: bool,
+    pub(crate) profile: Profile,
 }
 
 #[derive(Debug, Clone)]
@@ -60,6 +70,27 @@ impl History {
         self
     }
 
+    /// Adds the profile that `column_anomaly` took of a table in an earlier run. Add the oldest first.
+    /// Only a batch that `passed` becomes part of the norm.
+    #[must_use]
+    pub fn batch(
+        mut self,
+        table: impl Into<String>,
+        day: NaiveDate,
+        profile: Profile,
+        passed: bool,
+    ) -> Self {
+        self.batches.entry(table.into()).or_default().push(PastBatch { day, passed, profile });
+        self
+    }
+
+    /// Says that any anomalies in the table's batch are a real change, so that it passes.
+    #[must_use]
+    pub fn accept(mut self, table: impl Into<String>) -> Self {
+        self.accepted.insert(table.into());
+        self
+    }
+
     /// Says whether this run only releases quarantined rows, so that its size means nothing.
     #[must_use]
     pub fn replay(self, is_replay: bool) -> Self {
@@ -79,6 +110,9 @@ pub fn earliest_day(check: &Check, history: &History, calendar: &Calendar) -> Op
     match &check.expectation {
         Expectation::RowCountAnomaly(rule) => {
             rule.earliest_day(check.registered_name(&check.table), history, calendar)
+        }
+        Expectation::ColumnAnomaly(rule) => {
+            rule.earliest_day(check.registered_name(&check.table), history, calendar.today)
         }
         Expectation::Schema(_) => Some(NaiveDate::MAX),
         _ => None,

@@ -71,6 +71,8 @@ expectations! {
     "schema" => Schema,
     "sql" => Sql,
     "custom" => Custom,
+    "metric" => Metric,
+    "column_anomaly" => ColumnAnomaly,
 }
 
 impl Expectation {

@@ -57,6 +57,7 @@ pub use rules::anomaly::RowCountAnomaly;
 pub use rules::calendars::{
     Day, EveryDayIncreasingSince, EveryDaySince, EveryMonthSince, EveryWeekSince,
 };
+pub use rules::column_anomaly::ColumnAnomaly;
 pub use rules::counts::{
     TableCountBetween, TableCountEqual, TableCountEqualOtherTable, TableCountGreater,
 };
@@ -65,6 +66,7 @@ pub use rules::freshness::Freshness;
 pub use rules::keys::{
     ForeignKey, ForeignKeyWhere, Key, PrimaryKey, PrimaryKeyNamed, PrimaryKeyWhere, Unique,
 };
+pub use rules::metric::{Metric, Statistic};
 pub use rules::schema::Schema;
 pub use rules::sql::Sql;
 pub use rules::values::{

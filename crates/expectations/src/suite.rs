@@ -250,7 +250,18 @@ impl Bound {
             (self.judge)(&Readings(readings)).ok_or_else(unreadable)
         });
         match finding {
-            Ok(Finding { rejected, total, examples, warning, target_value }) => {
+            Ok(Finding {
+                rejected,
+                total,
+                examples,
+                warning,
+                target_value,
+                columns,
+                anomalies,
+                profile,
+            }) => {
+                result.columns.extend(columns);
+                (result.anomalies, result.profile) = (anomalies, profile);
                 result.target_value = target_value.or(result.target_value);
                 set_counts(&mut result, rejected, total);
                 result.examples = if rejected > 0 { examples } else { Vec::new() };

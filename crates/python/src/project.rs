@@ -177,7 +177,12 @@ impl Project {
     }
 
     /// Gates the first input by the rules of its table. The others are there to be looked in.
-    fn gate(&self, py: Python<'_>, inputs: Vec<(String, Input<'_>)>, given: &str) -> PyResult<Gated> {
+    fn gate(
+        &self,
+        py: Python<'_>,
+        inputs: Vec<(String, Input<'_>)>,
+        given: &str,
+    ) -> PyResult<Gated> {
         let mut tables = Vec::new();
         for (name, input) in inputs {
             let table = if tables.is_empty() {
@@ -190,9 +195,12 @@ impl Project {
                     (table, Err(read::<FileSource>(&source).map_err(Failure::from)?))
                 }
                 Input::Stream(stream) => {
- let no_table = |cause| Error::input("the stream is not of a table").with_cause(cause);
- let stream: PyRecordBatchReader = stream.extract().map_err(no_table).map_err(Failure::from)?;
- (table, Ok(stream.into_reader()?)) }
+                    let no_table =
+                        |cause| Error::input("the stream is not of a table").with_cause(cause);
+                    let stream: PyRecordBatchReader =
+                        stream.extract().map_err(no_table).map_err(Failure::from)?;
+                    (table, Ok(stream.into_reader()?))
+                }
             });
         }
         let gate = MemoryGate::like(&self.0);

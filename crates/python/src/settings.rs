@@ -27,6 +27,7 @@ struct RunOptions {
     allow: Vec<FailOn>,
     resend: Vec<String>,
     full_refresh: Vec<String>,
+    accept: Vec<String>,
     rehash: bool,
     failures: Option<PathBuf>,
     until_idle: bool,
@@ -42,6 +43,7 @@ pub(crate) fn options(text: &str) -> Result<Options> {
     options = given.allow.into_iter().fold(options, Options::allow);
     options = given.resend.into_iter().fold(options, Options::resend);
     options = given.full_refresh.into_iter().fold(options, Options::full_refresh);
+    options = given.accept.into_iter().fold(options, Options::accept);
     options = given.failures.into_iter().fold(options, Options::failures);
     options = if given.rehash { options.rehash() } else { options };
     Ok(if given.until_idle { options.until_idle() } else { options })

@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     allow: Names
     resend: Names
     full_refresh: Names
+    accept: Names
     rehash: bool
     failures: PathLike
 

@@ -82,9 +82,9 @@ class Anomaly(_View):
 
     column = _Key[str | None]()
     metric = _Key[str]()
-    value = _Key[float]()
-    low = _Key[float]()
-    high = _Key[float]()
+    value = _Key[float | None]()
+    low = _Key[float | None]()
+    high = _Key[float | None]()
     segment = _Key[dict[str, str] | None]()
 
 

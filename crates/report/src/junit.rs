@@ -130,6 +130,7 @@ impl<'a> Junit<'a> {
         };
         let mut lines = vec![result.verdict()];
         lines.extend(result.error.clone());
+        lines.extend(result.whereabouts());
         if !result.examples.is_empty() {
             lines.push(format!("such as {}", result.examples.join("; ")));
         }
@@ -156,7 +157,10 @@ impl Suites {
             self.add(name, "gate", Mark::Passed, &[flow]);
         }
         for failure in &table.failures {
-            let lines = [failure.message.clone()].into_iter().chain(rows(&failure.sample));
+            let lines = [failure.message.clone()]
+                .into_iter()
+                .chain(failure.whereabouts())
+                .chain(rows(&failure.sample));
             self.add(name, "gate", Mark::Failed, &lines.collect::<Vec<_>>());
         }
     }

@@ -48,7 +48,10 @@ pub(crate) fn message_with(report: &Report, alert: &Alert, detail: Detail) -> Me
     let mut lines = vec![format!("{checks} on data that {} owns. {outcome}", alert.owner)];
     list(&mut lines, &alert.failures, |failure| {
         let sample = rows(&failure.sample).filter(move |_| detail.has_samples);
-        [String::new(), format!("* {}", failure.message)].into_iter().chain(sample)
+        [String::new(), format!("* {}", failure.message)]
+            .into_iter()
+            .chain(failure.whereabouts().map(|it| format!("  {it}")))
+            .chain(sample)
     });
     if !alert.downstream.is_empty() {
         lines.extend([String::new(), "Downstream:".to_owned()]);

@@ -135,6 +135,16 @@ impl<'a> RecentRuns<'a> {
         Ok(())
     }
 
+    /// Up to so many of the latest runs that failed since the last one that is not read, oldest first.
+    pub fn failed(&self, most: usize) -> Result<Vec<Report>> {
+        let mut names = self.store.run_names()?;
+        names.retain(|name| has_failed(name) && Some(name) > self.unread.last());
+        let latest = names[names.len().saturating_sub(most)..].iter();
+        latest
+            .filter_map(|name| self.store.run_record(name).map(|it| it?.ok()).transpose())
+            .collect()
+    }
+
     /// Whether all are read.
     pub fn is_complete(&self) -> bool {
         self.unread.is_empty()

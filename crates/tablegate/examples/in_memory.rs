@@ -57,3 +57,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!((run.tables["orders"].num_rows(), run.tables["held"].num_rows()), (2, 3));
     Ok(())
 }
+
+#[test]
+fn it_gives_the_counts_that_it_asserts() -> Result<(), Box<dyn std::error::Error>> {
+    main()
+}

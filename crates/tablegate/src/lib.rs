@@ -117,11 +117,12 @@ pub use tablegate_connectors::{
     PostgresSource, write_csv,
 };
 pub use tablegate_core::{
-    Alert, Backtest, BacktestBatch, Code, Criticality, Delivery, DerivedTable, Diff, Discarded,
-    Error, ErrorKind, ErrorReport, ExitStatus, ExpectationResult, FailOn, Failure, KeptFailures,
-    Literal, Mode, Number, Outcome, PercentThreshold, Place, Report, Result, RowCountThreshold,
-    Sample, Status, Strictness, TableReport, Threshold, VerdictReport, Warning, counted,
-    expand_variables, expand_variables_with, grouped, names, verdict,
+    Alert, Anomaly, Backtest, BacktestBatch, Code, Criticality, Delivery, DerivedTable, Diff,
+    Discarded, Error, ErrorKind, ErrorReport, ExitStatus, ExpectationResult, FailOn, Failure,
+    KeptFailures, Literal, Metrics, Mode, Number, Outcome, PercentThreshold, Place, Profile,
+    Report, Result, RowCountThreshold, Sample, Segment, Status, Strictness, TableReport, Threshold,
+    VerdictReport, Warning, counted, expand_variables, expand_variables_with, grouped, names,
+    verdict,
 };
 pub use tablegate_engine::{
     Batching, Column, Connectors, Extractor, Feature, Featureset, FunctionError, Inputs, Loader,
@@ -141,3 +142,7 @@ pub use tablegate_operators::{
 pub use tablegate_report as report;
 pub use tablegate_report::{AlertChannel, Alerts, Security, Smtp, Webhook};
 pub use tablegate_store as store;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingPage;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tablegate_core::names::{fold, is_within};
-use tablegate_core::{Code, Error, ExpectationResult, Report, Sample, Warning};
+use tablegate_core::{Code, Error, ExpectationResult, Report, Sample, Segment, Warning};
 use tablegate_metaflags::{Catalog, Object};
 
 use super::Records;
@@ -109,7 +109,16 @@ impl Mask<'_> {
             for failure in &mut gated.failures {
                 self.sample(table, &mut failure.sample);
                 failure.message = self.text(table, &failure.message);
+                self.segment(table, &mut failure.segment);
             }
+        }
+    }
+
+    fn segment(&self, table: &str, segment: &mut Option<Segment>) {
+        segment
+            .take_if(|it| it.keys().any(|column| column != "_file" && self.column(table, column)));
+        if let Some(file) = segment.as_mut().and_then(|it| it.get_mut("_file")) {
+            *file = self.text(table, file);
         }
     }
 
@@ -131,7 +140,20 @@ impl Mask<'_> {
         tables: &[String],
         any_column: bool,
     ) {
-        let masked = if any_column {
+        self.segment(&tables[0], &mut result.segment);
+        if let Some(profile) = &mut result.profile {
+            let is_masked = |column: &str| self.column(&tables[0], column);
+            profile.mask(is_masked);
+            result.anomalies.iter_mut().for_each(|anomaly| anomaly.mask(is_masked));
+            result
+                .examples
+                .iter_mut()
+                .zip(&result.anomalies)
+                .for_each(|(example, it)| *example = it.to_string());
+            return;
+        }
+        // The examples of a reconciliation show the other table's values too.
+        let masked = if any_column || result.name == "metric" && result.target_table.is_some() {
             tables.iter().any(|table| self.table(table))
         } else {
             result.columns.iter().any(|column| self.column(&tables[0], column))

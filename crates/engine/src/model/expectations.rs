@@ -9,6 +9,7 @@ use tablegate_expectations::{Calendar, Check, Expectation, RowScope, TableName, 
 use tablegate_sql::Query;
 use tablegate_yaml::{YamlPath, read_text};
 
+use super::Model;
 use super::build::Builder;
 use crate::project::matching_files;
 
@@ -20,6 +21,19 @@ pub(crate) struct ResolvedExpectation {
     pub(crate) query: Option<Query>,
     pub(crate) module: usize,
     pub(crate) yaml_path: YamlPath,
+}
+
+impl ResolvedExpectation {
+    /// Whether it judges only the rows that a run adds to an appended table.
+    pub(crate) fn is_on_new_rows(&self, model: &Model<'_>) -> bool {
+        match self.check.expectation() {
+            Expectation::ColumnAnomaly(rule) => {
+                rule.is_by_run()
+                    && model.tables.get(&self.tables[0]).is_some_and(|it| it.write_mode.appends())
+            }
+            other => other.scope() == RowScope::NewRows,
+        }
+    }
 }
 
 /// A table in the folder of a dataset that a script names.

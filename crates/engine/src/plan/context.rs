@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{Days, NaiveTime, TimeDelta, Utc};
 use tablegate_append::{Ledger, Role, TableFiles};
 use tablegate_core::{Error, Result, Warning};
-use tablegate_expectations::Calendar;
+use tablegate_expectations::{Calendar, Expectation};
 use tablegate_gating::RunClock;
 use tablegate_metaflags::Catalog;
 use tablegate_sql::{Resources, Session};
@@ -109,6 +109,19 @@ impl<'a> Context<'a> {
             let streamed = model.streamed();
             scope.postpone(&model, |table| streamed.contains(table) && base.table(table).is_none());
         }
+        let watched = model
+            .expectations
+            .iter()
+            .filter(|it| matches!(it.check.expectation(), Expectation::ColumnAnomaly(_)));
+        let watched: Vec<_> = watched.map(|it| it.tables[0].as_str()).collect();
+        errors.extend(options.accept.iter().filter(|name| !watched.contains(&name.as_str())).map(
+            |name| {
+                Error::project(format!(
+                    "`{name}` has no `column_anomaly`, so there is nothing to accept"
+                ))
+                .with_nearest(name, watched.clone())
+            },
+        ));
         let mut ledgers = Ledger::all_stored(&base)?;
         for name in &options.full_refresh {
             match refreshed_by(&model, &scope, kind, name) {

@@ -86,6 +86,7 @@ fn as_failure(result: &ExpectationResult) -> Failure {
     let mut failure = Failure::default();
     failure.message = format!("{}: {} {}", result.table, result.title(), result.verdict());
     failure.columns.clone_from(&result.columns);
+    (failure.segment, failure.segment_rows) = (result.segment.clone(), result.segment_rows);
     // A field inside a column may have an owner of its own.
     let is_field = |path: &String| result.columns.iter().any(|it| names::is_within(path, it));
     failure.columns.extend(result.column.clone().filter(is_field));

@@ -114,6 +114,7 @@ fn is_row_wise(plan: &LogicalPlan) -> bool {
 pub(super) struct OnParts<'a> {
     pub(super) model: &'a Model<'a>,
     pub(super) session: &'a Session,
+    pub(super) history: &'a History,
     pub(super) expectation: &'a ResolvedExpectation,
     /// `None` if the run did not write the table.
     pub(super) provenance: Option<&'a Provenance>,
@@ -165,11 +166,11 @@ impl OnParts<'_> {
         Ok(None)
     }
 
-    /// The rows that it rejects, if it rejects rows as such.
-    pub(super) fn rejected_rows(&self, result: &ExpectationResult) -> Result<Option<Batches>> {
+    /// The rows that it judged, with where each came from if that is known.
+    pub(super) fn judged_rows(&self, result: &ExpectationResult) -> Result<Relation> {
         let is_of_added =
             result.new_rows_only && !self.expectation.check.expectation().compares_rows();
-        let rows = match self.provenance {
+        Ok(match self.provenance {
             Some(Provenance { appended: Some((_, added)), .. }) if is_of_added => added.relation(),
             Some(Provenance { traced: Some(traced), .. })
                 if self.expectation.query.is_none() && traced.files.is_portable() =>
@@ -177,7 +178,11 @@ impl OnParts<'_> {
                 traced.clone()
             }
             _ => self.session.relation(&self.expectation.tables[0])?,
-        };
+        })
+    }
+
+    /// Those of `rows` that it rejects, if it rejects rows as such.
+    pub(super) fn rejected_rows(&self, rows: Relation) -> Result<Option<Batches>> {
         let (suite, session) = self.suite(rows)?;
         let frame = session.block_on(Box::pin(suite.rejected_rows(0)))??;
         frame.map(|frame| Ok(session.prepare_here(frame)?.into_batches())).transpose()
@@ -199,6 +204,6 @@ impl OnParts<'_> {
             session.register(PART, rows)?;
             expectation.check.clone().on_rows(PART)
         };
-        Ok((rules::suite(model, &[check], &session, &History::default())?, session))
+        Ok((rules::suite(model, &[check], &session, self.history)?, session))
     }
 }

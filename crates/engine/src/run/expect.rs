@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tablegate_core::{ExpectationResult, Result, Status};
-use tablegate_expectations::{Evaluated, History, RowScope};
+use tablegate_expectations::{Evaluated, History};
 use tablegate_sql::Session;
 
 use super::dilution::{OnParts, Provenance};
@@ -46,15 +46,20 @@ pub(crate) fn evaluate(
         return Ok(());
     }
     let _span = tracing::info_span!("expectations", count = reached.len()).entered();
-    let (on_new_rows, reached): (Vec<_>, Vec<_>) = reached
-        .into_iter()
-        .partition(|(_, it)| it.check.expectation().scope() == RowScope::NewRows);
+    let (on_new_rows, reached): (Vec<_>, Vec<_>) =
+        reached.into_iter().partition(|(_, it)| it.is_on_new_rows(model));
     let checks = reached.iter().map(|(_, expectation)| rules::check(expectation, session));
     let suite = rules::suite(model, &checks.collect::<Result<Vec<_>>>()?, session, history)?;
     let evaluated = session.block_on(Box::pin(suite.evaluate()))?;
     let on_parts = |at: usize| {
         let expectation = expectations[at];
-        OnParts { model, session, expectation, provenance: provenance.get(&expectation.tables[0]) }
+        OnParts {
+            model,
+            session,
+            history,
+            expectation,
+            provenance: provenance.get(&expectation.tables[0]),
+        }
     };
     let mut found: Vec<(_, Evaluated)> = reached.into_iter().zip(evaluated).collect();
     for (at, expectation) in on_new_rows {
@@ -62,9 +67,9 @@ pub(crate) fn evaluate(
         found.push(((at, expectation), on_parts(at).new_rows().map_err(fault)?));
     }
 
-    for ((at, ResolvedExpectation { tables, .. }), evaluated) in found {
+    for ((at, ResolvedExpectation { tables, .. }), mut evaluated) in found {
         if evaluated.result.status == Status::Failed
-            && let Err(error) = keep_rejected(&on_parts(at), &evaluated.result, findings)
+            && let Err(error) = keep_rejected(&on_parts(at), &mut evaluated.result, findings)
         {
             findings.report.warnings.push(not_kept(&tables[0], error));
         }
@@ -85,23 +90,27 @@ pub(crate) fn evaluate(
 
 fn keep_rejected(
     check: &OnParts<'_>,
-    result: &ExpectationResult,
+    result: &mut ExpectationResult,
     findings: &mut Findings,
 ) -> Result<()> {
-    let (Some(mut batches), table) = (check.rejected_rows(result)?, &check.expectation.tables[0])
-    else {
-        return Ok(());
-    };
+    let (judged, table) = (check.judged_rows(result)?, &check.expectation.tables[0]);
+    let Some(mut batches) = check.rejected_rows(judged.clone())? else { return Ok(()) };
     let kept = findings.offending_rows(
         table,
         &check.session.relation(table)?.schema,
         check.session.resources(),
     );
     let name = result.label.clone().unwrap_or_else(|| result.title());
+    let first = kept.batches().len();
     while !kept.is_cut()
         && let Some(batch) = batches.next()
     {
         kept.add(&name, &batch?)?;
+    }
+    // The rows of a query need not be the table's.
+    if check.expectation.query.is_none() {
+        (result.segment, result.segment_rows) =
+            kept.locate(|at, _| at >= first, &result.columns, || judged.batches())?.unzip();
     }
     Ok(())
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
-use tablegate_core::{Result, Warning};
-use tablegate_expectations::History;
+use tablegate_core::{Outcome, Report, Result, Warning};
 use tablegate_expectations::internal::earliest_day;
+use tablegate_expectations::{Expectation, History};
 use tablegate_store::internal::RecentRuns;
 
 use crate::model::ResolvedExpectation;
@@ -13,6 +13,7 @@ use crate::plan::Context;
 
 /// How many run records are read at first. Each further reading doubles their number.
 const FIRST_RUNS: usize = 40;
+const MOST_FAILED_RUNS: usize = 500;
 
 /// What these expectations need to know of earlier runs, and a warning for each damaged record. It
 /// reads the newest records, until an older one could change no verdict.
@@ -24,10 +25,13 @@ pub(super) fn of(
         return Ok(Default::default());
     }
     let tables = expectations.iter().map(|it| it.tables[0].as_str()).collect();
+    // A table may hold the rows of a date that failed, which must not pass for the norm.
+    let reads_dates = expectations.iter().any(|it| matches!(it.check.expectation(), Expectation::ColumnAnomaly(rule) if !rule.is_by_run()));
     let mut runs = RecentRuns::of(&context.store)?;
     loop {
         runs.read(runs.reports.len().max(FIRST_RUNS))?;
-        let history = of_runs(context, &tables, &runs);
+        let failed = if reads_dates { runs.failed(MOST_FAILED_RUNS)? } else { Vec::new() };
+        let history = of_runs(context, &tables, &runs, &failed);
         let reach =
             |it: &&ResolvedExpectation| earliest_day(&it.check, &history, &context.model.calendar);
         if runs.is_complete()
@@ -43,14 +47,32 @@ pub(super) fn of(
     }
 }
 
-/// The row counts that these runs left, and the last committed schema, of each of `tables`.
-fn of_runs(context: &Context<'_>, tables: &BTreeSet<&str>, recent: &RecentRuns<'_>) -> History {
+/// The row counts and the profiles that these runs left, and the last committed schema, of each of `tables`.
+fn of_runs(
+    context: &Context<'_>,
+    tables: &BTreeSet<&str>,
+    recent: &RecentRuns<'_>,
+    failed: &[Report],
+) -> History {
     let runs = &recent.reports;
     // A crash just after a commit leaves it with no run record.
     let is_unrecorded = runs.iter().all(|run| run.run_id != context.base.run_id())
         && (recent.is_complete()
             || runs.front().is_none_or(|run| run.started_at <= context.base.time()));
     let mut history = History::default().replay(context.kind.replayed().is_some());
+    history = context.options.accept.iter().fold(history, History::accept);
+    let mut profiled = Vec::from_iter(runs.iter().chain(failed));
+    profiled.sort_by_key(|run| run.started_at);
+    for (run, result) in
+        profiled.into_iter().flat_map(|run| run.expectations.iter().map(move |it| (run, it)))
+    {
+        if let Some(profile) =
+            result.profile.as_ref().filter(|_| tables.contains(result.table.as_str()))
+        {
+            let passed = result.passed && run.outcome == Outcome::Passed;
+            history = history.batch(&result.table, run.today, profile.clone(), passed);
+        }
+    }
     for &table in tables {
         let committed = context.base.table(table);
         let unrecorded =

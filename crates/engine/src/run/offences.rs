@@ -1,6 +1,6 @@
 //! Reads a table again once it has failed, to keep the rows that broke its checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use datafusion::arrow::array::{BooleanArray, RecordBatch};
@@ -67,14 +67,15 @@ impl<'a> SecondLook<'a> {
         let reads = self.first_pass.marked(&reads, gate, &self.input)?;
         let (width, all, keys) =
             (self.bound.input.columns.len(), self.input.columns.len(), gate.keys().count());
-        let batches = self
-            .input
-            .with_marks(keys)
-            .apply(Box::new(reads.into_iter().flat_map(|read| read.batches())));
+        let batches = || {
+            self.input
+                .with_marks(keys)
+                .apply(Box::new(reads.clone().into_iter().flat_map(|read| read.batches())))
+        };
 
         let kept = findings.offending_rows(gate.table(), &self.input.schema, resources);
-        let mut samples = BTreeMap::new();
-        for batch in batches {
+        let (mut samples, mut checks) = (BTreeMap::new(), BTreeSet::new());
+        for batch in batches() {
             let batch = resources.keep_going().and(batch)?;
             let columns = |wanted: Vec<usize>| {
                 batch.project(&wanted).map_err(|it| Error::compute(it.to_string()))
@@ -87,7 +88,8 @@ impl<'a> SecondLook<'a> {
             let rows = columns((0..all).collect())?;
             add_samples(&mut samples, &found, &rows, width);
             let mut by_check = BTreeMap::<_, BooleanBuffer>::new();
-            for Offence { check, rows, .. } in found {
+            for Offence { check, rows, failure } in found {
+                checks.insert((failure, check.clone()));
                 by_check.entry(check).and_modify(|all| *all = &*all | &rows).or_insert(rows);
             }
             for (check, chosen) in by_check {
@@ -99,7 +101,11 @@ impl<'a> SecondLook<'a> {
             }
         }
         for (at, sample) in samples {
-            let own = &mut gated.report.failures[at].sample;
+            let failure = &mut gated.report.failures[at];
+            let is_own = |_, check: &str| checks.contains(&(Some(at), check.to_owned()));
+            (failure.segment, failure.segment_rows) =
+                kept.locate(is_own, &failure.columns, || Ok(batches()))?.unzip();
+            let own = &mut failure.sample;
             (own.rows, own.checks, own.origins) = (sample.rows, sample.checks, sample.origins);
         }
         Ok(())
@@ -163,9 +169,7 @@ pub(super) fn write(context: &Context<'_>, findings: &mut Findings, catalog: &Ca
         let objects =
             queries.flat_map(|it| &it.tables).chain([table]).filter_map(|it| catalog.get(it));
         let objects = objects.flat_map(|table| table.children().chain([table]));
-        let tags = std::collections::BTreeSet::from_iter(
-            objects.flat_map(|it| it.tags()).map(str::to_owned),
-        );
+        let tags = BTreeSet::from_iter(objects.flat_map(|it| it.tags()).map(str::to_owned));
         for (folder, prefix) in &places {
             match rows.write(folder, prefix, table) {
                 Ok(mut kept) => {

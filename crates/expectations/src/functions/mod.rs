@@ -12,6 +12,7 @@ mod members;
 mod numbers;
 mod offenders;
 pub(crate) mod path;
+mod profile;
 mod scalar;
 mod text;
 
@@ -20,6 +21,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::prelude::SessionContext;
 pub(crate) use offenders::{EXAMPLES, OFFENDERS, Offenders};
+pub(crate) use profile::profilers;
 pub(crate) use scalar::{Function, Settings, Takes};
 
 /// A view holds this many bytes within itself.
@@ -36,7 +38,7 @@ pub(crate) static SCALARS: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(|| {
 });
 
 pub(crate) static AGGREGATES: LazyLock<Vec<Arc<AggregateUDF>>> = LazyLock::new(|| {
-    let all = [&OFFENDERS, &days::ROWS_BY_DAY, &keys::REPEATS, &keys::KEY_SET];
+    let all = [&OFFENDERS, &days::ROWS_BY_DAY, &keys::REPEATS, &keys::KEY_SET, &profile::PROFILE];
     all.map(|aggregate| Arc::new(aggregate.udaf())).to_vec()
 });
 

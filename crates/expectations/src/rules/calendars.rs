@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate};
-use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Code, Error, Result};
 
 use super::counts::{Count, refuse_filter};
 use super::{Finding, Judge, Rule, rule};
 use crate::bigquery::dates::read_date;
-use crate::bigquery::{Kind, Typed, Value, constant, parse};
+use crate::bigquery::{Typed, Value, constant, parse};
 use crate::binder::{Binder, Slot, about, all};
-use crate::functions::library;
 use crate::{Calendar, sql};
 
 /// A date: `2025-01-31`, or a BigQuery expression such as `current_date - 30`.
@@ -76,18 +74,7 @@ fn rows_by_day(
     first: NaiveDate,
     last: NaiveDate,
 ) -> Result<Slot> {
-    let (column, zone) = (binder.operand(column)?, binder.zone());
-    let date = match column.data_type {
-        DataType::Timestamp(unit, Some(_)) => {
-            column.cast(&DataType::Timestamp(unit, Some(zone.into()))).cast(&DataType::Date32).sql
-        }
-        _ if column.kind().has_date() => column.cast(&DataType::Date32).sql,
-        _ if column.kind() == Kind::Text => {
-            let instant = library::CAST.sql(false, &[&column.sql], &["TIMESTAMP", zone]);
-            library::CAST.sql(false, &[&instant], &["DATE", zone])
-        }
-        _ => return Err(column.wrong_type("a date or a timestamp")),
-    };
+    let date = binder.operand(column)?.date(binder.zone())?;
     let [first, last] = [first, last].map(|day| sql::text(&day.to_string()));
     Ok(binder.measure(format!("tg_rows_by_day({date}, DATE {first}, DATE {last})")))
 }

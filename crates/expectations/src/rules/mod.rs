@@ -2,11 +2,13 @@
 
 pub(crate) mod anomaly;
 pub(crate) mod calendars;
+pub(crate) mod column_anomaly;
 pub(crate) mod counts;
 pub(crate) mod custom;
 mod elements;
 pub(crate) mod freshness;
 pub(crate) mod keys;
+pub(crate) mod metric;
 pub(crate) mod rejected;
 pub(crate) mod schema;
 pub(crate) mod sql;
@@ -16,7 +18,7 @@ use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::common::ScalarValue;
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Code, Criticality, Result};
+use tablegate_core::{Anomaly, Code, Criticality, Profile, Result};
 
 use crate::binder::{Binder, Slot};
 use crate::functions::Offenders;
@@ -64,6 +66,10 @@ pub(crate) struct Finding {
     pub(crate) warning: Option<(Code, String)>,
     /// What it was compared with, where the rule alone does not say.
     pub(crate) target_value: Option<String>,
+    /// The columns at fault, where only the rows can tell.
+    pub(crate) columns: Vec<String>,
+    pub(crate) anomalies: Vec<Anomaly>,
+    pub(crate) profile: Option<Profile>,
 }
 
 impl Finding {

@@ -125,7 +125,7 @@ impl<'a> Check<'a> {
             rate,
             trend: trend(table, past_rate),
             examples: &result.examples,
-            note: result.error.clone().or(when),
+            note: result.error.clone().or(when).or_else(|| result.whereabouts()),
         }
     }
 

@@ -9,6 +9,7 @@
 //! # Ok::<(), tablegate_core::Error>(())
 //! ```
 
+mod band;
 mod chart;
 mod checks;
 mod findings;

@@ -8,6 +8,7 @@ use tablegate_core::{Failure, Outcome, grouped};
 use tablegate_metaflags::Object;
 
 use super::CHARTED_RUNS;
+use super::band::BandChart;
 use super::chart::{Bar, Chart};
 use super::checks::{self, Check, highest_rate};
 use super::findings::worded;
@@ -25,6 +26,7 @@ const RUNS_IN_STRIP: usize = 20;
 pub(super) struct Section<'a> {
     pub(super) table: &'a Standing<'a>,
     checks: Vec<Check<'a>>,
+    bands: Vec<BandChart>,
     histograms: Vec<Chart>,
     undrawn: usize,
     history: Vec<Chart>,
@@ -49,6 +51,13 @@ impl<'a> Section<'a> {
         Self {
             table,
             checks: checks::of_table(table),
+            bands: table
+                .results
+                .iter()
+                .flat_map(|(run, result)| {
+                    result.anomalies.iter().filter_map(|it| BandChart::new(it, run.today))
+                })
+                .collect(),
             histograms: histograms.collect(),
             undrawn: binned.count(),
             history: history.into_iter().flatten().collect(),

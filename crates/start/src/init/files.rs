@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use chrono::NaiveDate;
 use indexmap::{IndexMap, IndexSet};
 use tablegate_connectors::{FileSource, Format};
 use tablegate_core::{Code, Error, ErrorKind, Result, names};
@@ -24,6 +25,8 @@ pub(super) struct Group {
     /// A path or a glob, as the project spells it.
     pub(super) path: String,
     pub(super) files: usize,
+    /// Whether it is a glob of files whose paths differ in a date.
+    pub(super) is_dated: bool,
     /// Names for it, the best first.
     pub(super) names: Vec<String>,
 }
@@ -88,7 +91,12 @@ pub(super) fn groups(
             let matched = list(&glob, folder).ok()?;
             (BTreeSet::from_iter(matched.iter().map(String::as_str))
                 == paths.iter().copied().collect())
-            .then(|| Group { path: glob, files: paths.len(), names: table_names(&told, true) })
+            .then(|| Group {
+                is_dated: !has_date(&glob) && paths.iter().all(|path| has_date(path)),
+                path: glob,
+                files: paths.len(),
+                names: table_names(&told, true),
+            })
         });
         if exact.is_none() && paths.len() > 1 {
             draft.warn(format!(
@@ -102,6 +110,7 @@ pub(super) fn groups(
         let alone = |path: &&str| Group {
             path: literal(path),
             files: 1,
+            is_dated: false,
             names: table_names(path, files[0].within.is_some()),
         };
         groups.extend(exact.map_or_else(|| paths.iter().map(alone).collect(), |it| vec![it]));
@@ -181,6 +190,22 @@ fn next_in_series(file: &Found) -> Option<String> {
         if varies { part.chars().map(other).collect() } else { part.to_owned() }
     });
     Some(parts.collect::<Vec<_>>().join("/")).filter(|next| *next != file.path)
+}
+
+/// Whether a path holds a date such as `2025-01-31` or `20250131`.
+fn has_date(path: &str) -> bool {
+    let starts = path
+        .char_indices()
+        .map(|(at, _)| at)
+        .filter(|&at| !path[..at].ends_with(|c: char| c.is_ascii_digit()));
+    let mut years = starts
+        .map(|at| &path[at..])
+        .filter(|rest| rest.starts_with("19") || rest.starts_with("20"));
+    years.any(|rest| {
+        ["%Y-%m-%d", "%Y_%m_%d", "%Y/%m/%d", "%Y%m%d"]
+            .iter()
+            .any(|pattern| NaiveDate::parse_and_remainder(rest, pattern).is_ok())
+    })
 }
 
 fn is_hive(folder: &str) -> bool {

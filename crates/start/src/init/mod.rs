@@ -32,6 +32,9 @@ use super::draft::{Draft, Table, counted};
 struct Profiled {
     name: String,
     rows: u64,
+    files: usize,
+    /// Whether its files are named for their dates, so that more are to come.
+    is_dated: bool,
     columns: Vec<Column>,
     /// Whether its files state their types.
     is_typed: bool,
@@ -81,7 +84,17 @@ pub fn draft(
             draft.tables.push(table);
             session.register(&name, files.into())?;
             let (key, unique, linked) = Default::default();
-            tables.push(Profiled { name, rows, columns, is_typed, key, unique, linked });
+            tables.push(Profiled {
+                name,
+                rows,
+                files: group.files,
+                is_dated: group.is_dated,
+                columns,
+                is_typed,
+                key,
+                unique,
+                linked,
+            });
         }
     }
     if tables.is_empty() {

@@ -41,8 +41,10 @@ pub(super) struct Seen {
     pub(super) extent: Option<(f64, f64)>,
     /// It has more than [`MOST_DAYS`] only if some were left out.
     days: BTreeSet<i64>,
-    /// The rows of each text, until there are too many for a set.
-    members: BTreeMap<String, u64>,
+    /// Each text, until there are too many for a set.
+    members: BTreeMap<String, Member>,
+    /// How many texts have been counted.
+    texts: u64,
     is_open: bool,
     pub(super) markers: BTreeSet<&'static str>,
     /// Whether any text, markers aside, is more than a few capital letters.
@@ -54,6 +56,13 @@ pub(super) struct Seen {
     possible_phones: u64,
     /// For a column that could be in a key, a hash of each of the first rows. Null is 0.
     pub(super) sample: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    pub(super) rows: u64,
+    /// How many texts came before its first.
+    pub(super) first_at: u64,
 }
 
 /// The number of rows, and the columns that are `wanted`. The table must be settled.
@@ -163,17 +172,20 @@ impl Seen {
         let phone = personal::phone(text);
         self.phones += u64::from(phone == Phone::Surely);
         self.possible_phones += u64::from(phone >= Phone::Perhaps);
-        self.count(text, 1);
+        self.count(text, Member { rows: 1, first_at: 0 });
+        self.texts += 1;
     }
 
-    fn count(&mut self, text: &str, rows: u64) {
+    /// `found` is among texts that follow those which have been counted.
+    fn count(&mut self, text: &str, found: Member) {
         if self.is_open {
             return;
         }
-        if let Some(count) = self.members.get_mut(text) {
-            *count += rows;
+        if let Some(member) = self.members.get_mut(text) {
+            member.rows += found.rows;
         } else if self.members.len() < LARGEST_SET && text.len() <= LONGEST_MEMBER {
-            self.members.insert(text.to_owned(), rows);
+            self.members
+                .insert(text.to_owned(), Member { first_at: self.texts + found.first_at, ..found });
         } else {
             self.is_open = true;
         }
@@ -191,7 +203,8 @@ impl Seen {
         other.extent.into_iter().for_each(|extent| self.stretch(extent));
         self.days.extend(&other.days);
         self.is_open |= other.is_open;
-        other.members.iter().for_each(|(text, &rows)| self.count(text, rows));
+        other.members.iter().for_each(|(text, &found)| self.count(text, found));
+        self.texts += other.texts;
         self.markers.extend(&other.markers);
         self.has_words |= other.has_words;
         self.has_letters |= other.has_letters;
@@ -233,8 +246,8 @@ impl Column {
         Some(&self.seen.days).filter(|days| days.len() <= MOST_DAYS)
     }
 
-    /// The rows of each of its texts, if they are few and not one of them is personal.
-    pub(super) fn members(&self) -> Option<&BTreeMap<String, u64>> {
+    /// Each of its texts, if they are few and not one of them is personal.
+    pub(super) fn members(&self) -> Option<&BTreeMap<String, Member>> {
         (self.is_text() && !self.seen.is_open && self.may_show()).then_some(&self.seen.members)
     }
 

@@ -29,7 +29,7 @@ pub(super) fn suggest(table: &Profiled, today: NaiveDate, written: &mut Table) {
         let is_linked = table.linked.contains(&at);
         let range = ranges::rule(column, is_linked || table.key == [at]);
         written.nan_is_ok |= range.is_some() && column.seen.nans > 0;
-        rules.extend(range.or_else(|| set(column).filter(|_| !is_linked)));
+        rules.extend(range.or_else(|| set(column, table.files > 1).filter(|_| !is_linked)));
     }
     if written.nan_is_ok {
         let is_clean = |it: &Column| it.data_type.is_floating() && it.seen.nans == 0;
@@ -44,6 +44,14 @@ pub(super) fn suggest(table: &Profiled, today: NaiveDate, written: &mut Table) {
     if table.rows > 0 {
         let why = format!("It has {rows}. An empty table would pass every other rule.");
         written.expect.push(Entry::new("table_count_greater", json!({"value": 1})).because(why));
+    }
+    if table.files > 1 || table.is_dated {
+        let why =
+            "From the 15th run on, it stops a batch whose columns are unlike the earlier ones.";
+        written.expect.push(Entry::new("column_anomaly", json!({})).because(why));
+    }
+    if table.is_dated {
+        written.flags.insert("mode".into(), "append".into());
     }
     let types =
         table.columns.iter().filter_map(|it| Some((it.name.clone(), family(&it.data_type)?)));
@@ -74,12 +82,13 @@ pub(super) fn family(data_type: &DataType) -> Option<&'static str> {
     })
 }
 
-fn set(column: &Column) -> Option<Entry> {
+fn set(column: &Column, has_later_files: bool) -> Option<Entry> {
     let (members, values) = (column.members()?, column.seen.values);
-    let (distinct, rarest) = (members.len() as u64, *members.values().min()?);
-    // The share of values that were seen once is the chance that the next one is new.
-    let singles = members.values().filter(|&&rows| rows == 1).count() as u64;
-    let is_closed = values >= 3 * distinct && singles * 10 <= values;
+    let (distinct, rarest) = (members.len() as u64, members.values().map(|it| it.rows).min()?);
+    // Values that were seen once or twice tell of others that were not seen at all.
+    let rare = members.values().filter(|it| it.rows <= 2).count() as u64;
+    let still_grows = has_later_files && members.values().any(|it| 2 * it.first_at > values);
+    let is_closed = values >= 3 * distinct && rare * 10 <= distinct && !still_grows;
     // Dates, periods and batch numbers go on, and so do names and identifiers.
     let has_numbers = |text: &String| text.bytes().filter(u8::is_ascii_digit).count() >= 4;
     let goes_on = members.keys().any(has_numbers)
