@@ -26,6 +26,8 @@ fn sales(day: u64, spoil: impl Fn(&mut [String; 5])) -> String {
     format!("day,sale,country,customer,price\n{}", String::from_iter(rows))
 }
 
+fn leave(_: &mut [String; 5]) {}
+
 fn in_pence(row: &mut [String; 5]) {
     row[4] = row[4].replace('.', "");
 }
@@ -45,7 +47,7 @@ fn night(sandbox: &Sandbox, day: u64, flags: &str, status: i32) -> Value {
 fn after_a_week(project: &str) -> Sandbox {
     let sandbox = Sandbox::new(project);
     for day in 1..=7 {
-        sandbox.write(&format!("in/{day}.csv"), sales(day, |_| {}));
+        sandbox.write(&format!("in/{day}.csv"), sales(day, leave));
         assert_eq!(night(&sandbox, day, "", 0)["judged"], day == 7);
     }
     sandbox
@@ -114,7 +116,7 @@ fn earlier_dates_are_the_history_but_for_those_that_failed() {
         "tables: {t: {external: in, expect: {column_anomaly: {by: day, min_runs: 6, window: 8}}}}",
     );
     for day in 1..=20 {
-        let spoil = if day == 1 || day > 14 { in_pence } else { |_: &mut _| {} };
+        let spoil = if day == 1 || day > 14 { in_pence } else { leave };
         sandbox.write(&format!("in/{day}.csv"), sales(day, spoil));
     }
     assert_eq!(night(&sandbox, 6, "", 0)["judged"], false);
@@ -136,7 +138,7 @@ fn wrong_settings_are_named() {
         ("columns: [price * 2]", "not a column"),
     ] {
         let sandbox = Sandbox::new(&APPENDED.replace("min_runs: 6", settings));
-        sandbox.write("in/1.csv", sales(1, |_| {})).run("run", 2).says(&[says]);
+        sandbox.write("in/1.csv", sales(1, leave)).run("run", 2).says(&[says]);
     }
 }
 
@@ -149,7 +151,7 @@ fn a_failed_check_says_which_file_or_values_hold_its_rows() {
             for day in 1..=4 {
                 sandbox.write(
                     &format!("in/{day}.csv"),
-                    sales(day, if spoilt.contains(&day) { spoil } else { |_| {} }),
+                    sales(day, if spoilt.contains(&day) { spoil } else { leave }),
                 );
             }
             sandbox.run("run", 1)

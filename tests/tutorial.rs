@@ -51,6 +51,7 @@ fn follow(pages: &[&str]) {
         }
         if std::env::var_os("TABLEGATE_REWRITE").is_some() {
             std::fs::write(&path, parts.join("```")).unwrap();
+            continue;
         }
         assert!(written.contains("\n$ tablegate"));
         assert_eq!(parts.join("```"), written, "{page}");

@@ -76,7 +76,7 @@ impl Profile {
         for part in
             self.parts.iter_mut().filter(|part| part.column.as_deref().is_some_and(&is_masked))
         {
-            part.values.retain(|metric, _| !shows_values(metric));
+            part.values.retain(|metric, _| !shows_values(metric) && metric != "frequent_values");
             part.frequent.clear();
         }
     }

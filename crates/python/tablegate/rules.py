@@ -23,6 +23,7 @@ __all__ = [
     "AllNull",
     "AllOk",
     "AnyFailed",
+    "ColumnAnomaly",
     "DoesNotMatch",
     "Enrich",
     "EveryDayIncreasingSince",
@@ -60,6 +61,7 @@ __all__ = [
     "LinearScale",
     "LogarithmicScale",
     "Matches",
+    "Metric",
     "MonomialScale",
     "NotInBins",
     "NotNull",
@@ -2347,6 +2349,129 @@ class Sql(Expectation):
             "sql",
             given(
                 query=query,
+                name=name,
+                where=where,
+                threshold=threshold,
+                criticality=criticality,
+                scope=scope,
+            ),
+        )
+
+
+class Metric(Expectation):
+    """A statistic of a column lies within bounds, or equals that of another table.
+
+    Args:
+        of: The statistic.
+        column: A column or a BigQuery expression. Only `count` needs none.
+        q: For `quantile`, a share from 0 to 1.
+        min_val: The least that it may be.
+        max_val: The most that it may be.
+        group_by: Columns whose values divide the rows into groups, each of which is judged by
+            itself.
+        equal_to: The `table`, and perhaps its `column`, whose statistic must be the same.
+        tolerance: The fraction of the other table's statistic by which the two may differ: 0.001 is
+            0.1%.
+        name: What reports and offending rows call it.
+        where: A condition in BigQuery's SQL that chooses the rows under test.
+        threshold: It passes while `rejected / total` is less than this fraction: 0.02 is 2%.
+        criticality: What a failure does to the transaction.
+        scope: Whether it judges all the rows of an appended table, or only those that a run adds.
+    """
+
+    @strict
+    def __init__(
+        self,
+        of: Literal[
+            "mean",
+            "median",
+            "quantile",
+            "sum",
+            "min",
+            "max",
+            "stddev",
+            "distinct",
+            "null_share",
+            "count",
+        ],
+        *,
+        column: str | None = None,
+        q: float | None = None,
+        min_val: Number | None = None,
+        max_val: Number | None = None,
+        group_by: Names | None = None,
+        equal_to: Mapping[str, Any] | None = None,
+        tolerance: float = 0.0,
+        name: str | None = None,
+        where: str | None = None,
+        threshold: float = 0.0,
+        criticality: Literal["critical", "warning"] = "critical",
+        scope: Literal["all_rows", "new_rows"] | None = None,
+    ) -> None:
+        self._set(
+            "metric",
+            given(
+                of=of,
+                column=column,
+                q=q,
+                min_val=min_val,
+                max_val=max_val,
+                group_by=group_by,
+                equal_to=equal_to,
+                tolerance=tolerance,
+                name=name,
+                where=where,
+                threshold=threshold,
+                criticality=criticality,
+                scope=scope,
+            ),
+        )
+
+
+class ColumnAnomaly(Expectation):
+    """The columns of a batch are like those of earlier batches, in their nulls, sizes, lengths,
+    kinds of character and frequent values.
+
+    Args:
+        by: A column of dates. The batch is then the rows of the logical date, and the table's
+            earlier dates are its history. Without it, the batch is the rows that a run brings.
+        columns: The columns to watch. The default is all.
+        exclude: Columns that are not watched.
+        window: How many of the latest batches are compared.
+        min_runs: With fewer earlier batches than this it passes with a warning.
+        false_alarms: The share of ordinary batches that may fail, for the whole table: 0.01 is 1%.
+        name: What reports and offending rows call it.
+        where: A condition in BigQuery's SQL that chooses the rows under test.
+        threshold: It passes while `rejected / total` is less than this fraction: 0.02 is 2%.
+        criticality: What a failure does to the transaction.
+        scope: Whether it judges all the rows of an appended table, or only those that a run adds.
+    """
+
+    @strict
+    def __init__(
+        self,
+        *,
+        by: str | None = None,
+        columns: Names | None = None,
+        exclude: Names | None = None,
+        window: int = 56,
+        min_runs: int = 14,
+        false_alarms: float = 0.01,
+        name: str | None = None,
+        where: str | None = None,
+        threshold: float = 0.0,
+        criticality: Literal["critical", "warning"] = "critical",
+        scope: Literal["all_rows", "new_rows"] | None = None,
+    ) -> None:
+        self._set(
+            "column_anomaly",
+            given(
+                by=by,
+                columns=columns,
+                exclude=exclude,
+                window=window,
+                min_runs=min_runs,
+                false_alarms=false_alarms,
                 name=name,
                 where=where,
                 threshold=threshold,
