@@ -12,6 +12,8 @@ use super::{Profiled, caveat, ranges, words};
 use crate::draft::{Entry, Table, counted};
 
 const FEWEST_DAYS: usize = 5;
+/// Files with fewer rows than this are too small to show an anomaly.
+const SMALLEST_BATCH: u64 = 30;
 /// Data whose last day is at most this old is taken to be arriving still.
 const LONGEST_LAG: i64 = 3;
 
@@ -45,7 +47,7 @@ pub(super) fn suggest(table: &Profiled, today: NaiveDate, written: &mut Table) {
         let why = format!("It has {rows}. An empty table would pass every other rule.");
         written.expect.push(Entry::new("table_count_greater", json!({"value": 1})).because(why));
     }
-    if table.files > 1 || table.is_dated {
+    if (table.files > 1 || table.is_dated) && table.rows >= SMALLEST_BATCH * table.files as u64 {
         let why =
             "From the 15th run on, it stops a batch whose columns are unlike the earlier ones.";
         written.expect.push(Entry::new("column_anomaly", json!({})).because(why));
