@@ -111,15 +111,16 @@ fn a_new_column_is_said_to_have_no_history() {
 }
 
 #[test]
-fn earlier_dates_are_the_history_but_for_those_that_failed() {
+fn earlier_dates_are_the_history_unless_they_failed() {
     let sandbox = Sandbox::new(
-        "tables: {t: {external: in, expect: {column_anomaly: {by: day, min_runs: 6, window: 8}}}}",
+        "tables: {t: {external: in, expect: {column_anomaly: {by: day, min_runs: 6, window: 12}}}}",
     );
     for day in 1..=20 {
-        let spoil = if day == 1 || day > 14 { in_pence } else { leave };
+        let spoil = if day > 14 { in_pence } else { leave };
         sandbox.write(&format!("in/{day}.csv"), sales(day, spoil));
     }
     assert_eq!(night(&sandbox, 6, "", 0)["judged"], false);
+    night(&sandbox, 13, "", 0);
     assert_eq!(night(&sandbox, 14, "", 0)["judged"], true);
     for day in [15, 16] {
         assert_eq!(night(&sandbox, day, "", 1)["anomalies"][0]["column"], "price");
@@ -219,6 +220,13 @@ fn statistics_do_not_overflow_hide_a_nan_or_miss_a_group() {
     assert_eq!(rejected("of: count, min_val: 0, group_by: g, where: x > 5", "a,1\n"), 1);
     let reconciled = "of: sum, column: x, group_by: g, equal_to: {table: u}";
     assert_eq!(rejected(reconciled, "a,60\na,40\nb,5\n,1\n"), 0);
+    assert_eq!(
+        rejected(
+            "of: sum, column: x, equal_to: {table: u, column: \"CAST('inf' AS FLOAT64) * x\"}",
+            "a,1\n"
+        ),
+        1
+    );
     assert_eq!(rejected(reconciled, "a,101\nc,5\n,1\n"), 3);
     assert_eq!(rejected(&format!("{reconciled}, tolerance: 0.01"), "a,101\nb,5.1\n,1\n"), 1);
 }
@@ -240,4 +248,52 @@ fn init_appends_dated_files_and_lists_only_closed_sets() {
     );
     assert!(!project.contains("early"), "{project}");
     sandbox.run("run --today 2025-03-09", 0);
+}
+
+#[test]
+fn a_bad_date_cannot_slip_in_beside_a_good_one() {
+    let by_day = APPENDED.replace("min_runs", "by: day, min_runs");
+    for project in [by_day.clone(), by_day.replace("mode: append,", "")] {
+        let sandbox = after_a_week(&project);
+        sandbox.write("in/8.csv", sales(8, in_pence)).write("in/9.csv", sales(9, leave));
+        assert_eq!(
+            night(&sandbox, 9, "", 1)["anomalies"][0]["segment"],
+            json!({"day": "2025-03-08"})
+        );
+        sandbox.write("in/8.csv", sales(8, leave));
+        night(&sandbox, 9, "--fail-on unchecked", 0);
+        sandbox.write("in/undated.csv", sales(9, |row| row[0].clear()));
+        sandbox
+            .run("run --today 2025-03-09 --fail-on unchecked", 1)
+            .says(&["did not judge some rows"]);
+    }
+    let sandbox = after_a_week(&by_day);
+    sandbox.write("in/8.csv", sales(8, leave));
+    night(&sandbox, 8, "", 0);
+    sandbox.write("in/late.csv", sales(7, in_pence));
+    assert_eq!(night(&sandbox, 8, "", 1)["anomalies"][0]["segment"]["day"], "2025-03-07");
+}
+
+#[test]
+fn a_month_may_count_on_but_a_constant_may_not_leap() {
+    let sandbox = Sandbox::new(APPENDED);
+    for (day, month, status) in
+        (1..=7).map(|day| (day, 11, 0)).chain([(8, 12, 0), (9, 1, 0), (10, 2, 0), (11, 2000, 1)])
+    {
+        sandbox.write(&format!("in/{day}.csv"), sales(day, |row| row[4] = month.to_string()));
+        night(&sandbox, day, "", status);
+    }
+}
+
+#[test]
+fn the_file_at_fault_is_named_in_an_appended_table() {
+    let sandbox = Sandbox::new(
+        "tables: {t: {source: in, mode: append, expect: {not_null: {column: customer}}}}",
+    );
+    let undated = |row: &mut [String; 5]| row[0] = "today".into();
+    sandbox.write("in/1.csv", sales(1, undated)).run("run", 0);
+    sandbox
+        .write("in/2.csv", sales(2, undated))
+        .write("in/3.csv", sales(3, |row| [0, 3].into_iter().for_each(|at| row[at].clear())));
+    sandbox.run("run", 1).says(&["400 of 400 are in 3.csv"]);
 }

@@ -7,7 +7,7 @@ use tablegate::arrow::array::{
 };
 use tablegate::arrow::datatypes::{DataType, Int64Type};
 use tablegate::arrow::error::ArrowError;
-use tablegate::datafusion::prelude::{DataFrame, col, lit};
+use tablegate::datafusion::prelude::{DataFrame, ident, lit};
 use tablegate::expectations::{Custom, ForeignKey, Unique};
 use tablegate::*;
 
@@ -30,7 +30,7 @@ impl CustomExpectation for Negative {
         rows: DataFrame,
         _: &serde_json::Value,
     ) -> datafusion::error::Result<DataFrame> {
-        rows.filter(col("id").lt(lit(0)))
+        rows.filter(ident("id").lt(lit(0)))
     }
 }
 
@@ -102,5 +102,34 @@ fn a_project_file_names_a_custom_expectation_and_runs_on_the_callers_runtime() {
     for (csv, outcome) in [("id\n1\n2\n-3\n", Outcome::Passed), ("id\n1\n-3\n", Outcome::Failed)] {
         std::fs::write(folder.path().join("t.csv"), csv).unwrap();
         assert_eq!(project.run(&options).unwrap().outcome, outcome);
+    }
+}
+
+#[test]
+fn no_row_of_a_large_table_is_lost_between_threads() {
+    use tablegate::arrow::array::{ArrayRef, Int8Array, RecordBatch};
+    let rows = 400_001;
+    let column = |at| {
+        (
+            format!("c{at}"),
+            std::sync::Arc::new(Int8Array::from_iter_values(
+                (1..=rows).map(|row| i8::from(row < rows)),
+            )) as ArrayRef,
+        )
+    };
+    let batch = RecordBatch::try_from_iter((0..20).map(column)).unwrap();
+    for threads in [1_usize, 2, 5] {
+        let table = Table::named("t")
+            .classifier(tablegate::IsPositive::new(["c0"]))
+            .operator(tablegate::Filter::new(tablegate::AnyFailed::default()).to_table("held"))
+            .expect(tablegate::expectations::TableCountEqual::new(400_000));
+        let run = MemoryGate::new()
+            .batch(table, batch.clone())
+            .run(&Options::default().threads(threads.try_into().unwrap()))
+            .unwrap();
+        assert_eq!(
+            (run.report.outcome, run.tables["t"].num_rows(), run.tables["held"].num_rows()),
+            (Outcome::Passed, 400_000, 1)
+        );
     }
 }

@@ -343,3 +343,17 @@ fn duckdb_reads_a_widened_table_through_its_view() {
     let read = python.args(["-c", script, &sandbox.run("views", 0).stdout]).output().unwrap();
     Ran::of(read, 0).says(&["[(3.5, 7, 5, 1, 1)]"]);
 }
+
+#[test]
+fn mended_rows_are_read_with_the_sources_nulls_and_tell_if_they_stand_in_for_more() {
+    let sandbox = Sandbox::new(
+        "tables: {t: {source: {path: in, null_values: NA}, mode: append, classifiers: {is_positive: qty}, operators: {filter: {criteria: any_failed, to_table: held}}}}",
+    );
+    sandbox.write("in/1.csv", "id,qty,note\n1,-1,a\n1,-2,b\n2,5,c\n").run("run", 0);
+    sandbox.write("mended.csv", "id,qty,note\n1,1,NA\n");
+    sandbox
+        .run("replay t --from mended.csv --key id --fail-on rows_dropped", 1)
+        .says(&["2 quarantined rows"]);
+    sandbox.run("replay t --from mended.csv --key id", 0);
+    assert_eq!(sandbox.rows("SELECT id FROM t WHERE note IS NULL"), "1");
+}

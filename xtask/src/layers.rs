@@ -35,25 +35,22 @@ const LAYERS: [&str; 25] = [
     "tablegate-python",
 ];
 
-/// Families of packages, and the crates that must not reach them by any path.
-const BANNED: [(&str, &[&str]); 2] = [
-    ("arrow", &["core", "runtime", "yaml", "metaflags"]),
-    (
-        "datafusion",
-        &[
-            "core",
-            "runtime",
-            "yaml",
-            "classifiers",
-            "metaflags",
-            "store",
-            "operators",
-            "connector-api",
-            "postgres",
-            "report",
-        ],
-    ),
+pub(crate) const WITHOUT_DATAFUSION: [&str; 10] = [
+    "core",
+    "runtime",
+    "yaml",
+    "classifiers",
+    "metaflags",
+    "store",
+    "operators",
+    "connector-api",
+    "postgres",
+    "report",
 ];
+
+/// Families of packages, and the crates that must not reach them by any path.
+const BANNED: [(&str, &[&str]); 2] =
+    [("arrow", &["core", "runtime", "yaml", "metaflags"]), ("datafusion", &WITHOUT_DATAFUSION)];
 
 /// The names of each package's dependencies, those of its tests aside.
 type Graph = BTreeMap<String, BTreeSet<String>>;

@@ -17,7 +17,8 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
   bench    time a release build against its peers; `bench --help` lists the options
   ci       format, layers, clippy and the tests
-  dist     build the archive of the command with all features, and its checksum
+  dist     build the archive of the command with all features, its checksum, and the wheel
+  features check that the crates build alone and with fewer features
   layers   check that each crate depends only on what it may
   release  check the public API, set the version and package the crates; `release --help` has more";
 
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         Some("bench") => bench::compare(&arguments[1..]),
         Some("ci") => ci(),
         Some("dist") if arguments.len() == 1 => dist::build(),
+        Some("features") => features(),
         Some("layers") => layers::check(),
         Some("release") => release::make(root(), &arguments[1..]),
         _ => Err(USAGE.into()),
@@ -45,6 +47,15 @@ fn ci() -> Result {
     layers::check()?;
     run(&mut cargo("clippy --workspace --all-features --all-targets -- -D warnings"))?;
     run(&mut cargo("test --workspace --all-features"))
+}
+
+/// A build of the whole workspace switches on features that a user of one crate may not have.
+fn features() -> Result {
+    for name in layers::WITHOUT_DATAFUSION {
+        run(&mut cargo(&format!("check --package tablegate-{name} --no-default-features")))?;
+    }
+    run(&mut cargo("check --package tablegate --no-default-features"))?;
+    run(&mut cargo("check --package tablegate"))
 }
 
 fn root() -> &'static Path {

@@ -21,9 +21,7 @@ from workloads import (
 )
 
 
-def gate(data: Path, out: Path) -> Counts:
-    """Its own rules pass nulls and count bytes, so Polars folds them into the ten verdicts."""
-
+def schema() -> type[dy.Schema]:
     class Orders(dy.Schema):
         order_id = dy.Int64()
         customer_id = dy.Int64()
@@ -35,6 +33,12 @@ def gate(data: Path, out: Path) -> Counts:
         order_date = dy.Date(min=FIRST_DAY, max=LAST_DAY)
         paid = dy.Bool()
         note = dy.String(nullable=True)
+
+    return Orders
+
+
+def gate(data: Path, out: Path) -> Counts:
+    """Its own rules pass nulls and count bytes, so Polars folds them into the ten verdicts."""
 
     def passed(column: str, *rules: str) -> pl.Expr:
         return pl.all_horizontal(
@@ -53,10 +57,11 @@ def gate(data: Path, out: Path) -> Counts:
         passed("order_date", "min", "max"),
         passed("paid"),
     ]
-    kept, failure = Orders.filter(pl.scan_parquet(data / ORDERS)).collect_all(engine="streaming")
+    orders = schema()
+    kept, failure = orders.filter(pl.scan_parquet(data / ORDERS)).collect_all(engine="streaming")
     kept.write_parquet(out / KEPT, compression="snappy")
     verdicts = dict(zip(RULES, tests, strict=True))
-    rejected = failure.details().select(Orders.column_names(), **verdicts)
+    rejected = failure.details().select(orders.column_names(), **verdicts)
     rejected.write_parquet(out / REJECTED, compression="snappy")
     return gate_counts(rejected, len(kept) + len(rejected))
 

@@ -25,7 +25,8 @@ def known_status() -> pl.Expr:
     return pl.any_horizontal(pl.col("status") == status for status in STATUSES)  # Beats is_in.
 
 
-def gate(data: Path, out: Path, from_csv: bool = False) -> Counts:
+def judged(orders: pl.LazyFrame) -> pl.LazyFrame:
+    """The orders with a column for each rule, and `ok` for all."""
     tests = [
         col("order_id").is_not_null(),
         col("customer_id").is_not_null(),
@@ -38,21 +39,25 @@ def gate(data: Path, out: Path, from_csv: bool = False) -> Counts:
         col("order_date").is_between(FIRST_DAY, LAST_DAY),
         col("paid").is_not_null(),
     ]
+    return orders.with_columns(
+        t.fill_null(False).alias(r) for r, t in zip(RULES, tests, strict=True)
+    ).with_columns(ok=pl.all_horizontal(RULES))
+
+
+def gate(data: Path, out: Path, from_csv: bool = False) -> Counts:
     orders = (
         pl.scan_csv(data / "orders.csv", try_parse_dates=True)
         if from_csv
         else pl.scan_parquet(data / ORDERS)
     )
-    judged = orders.with_columns(
-        t.fill_null(False).alias(r) for r, t in zip(RULES, tests, strict=True)
-    ).with_columns(ok=pl.all_horizontal(RULES))
-    kept = judged.filter("ok").drop("ok", *RULES)
-    rejected = judged.filter(~col("ok")).drop("ok")
+    rows = judged(orders)
+    kept = rows.filter("ok").drop("ok", *RULES)
+    rejected = rows.filter(~col("ok")).drop("ok")
     *_, counts = pl.collect_all(
         [
             kept.sink_parquet(out / KEPT, compression="snappy", lazy=True),
             rejected.sink_parquet(out / REJECTED, compression="snappy", lazy=True),
-            judged.select((~col(RULES)).sum(), kept=col("ok").sum(), rejected=(~col("ok")).sum()),
+            rows.select((~col(RULES)).sum(), kept=col("ok").sum(), rejected=(~col("ok")).sum()),
         ],
         engine="streaming",
     )

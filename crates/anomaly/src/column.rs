@@ -65,7 +65,9 @@ struct Texts {
 impl ColumnSummary {
     pub(crate) fn new(data_type: &DataType) -> Self {
         let kind = match value_type(data_type) {
-            number if number.is_numeric() => Kind::Number(Box::default()),
+            number if number.is_numeric() || matches!(number, DataType::Duration(_)) => {
+                Kind::Number(Box::default())
+            }
             text if text.is_string() => Kind::Text(Box::default()),
             DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
                 Kind::Date(Moments::default())

@@ -6,11 +6,15 @@ use chrono::NaiveDate;
 use tablegate_core::{Anomaly, Metrics, Profile, Segment};
 
 use crate::band::{Band, Critical, Point, median};
-use crate::metric::{DISTINCT_SHARE, FREQUENT_VALUES, NULL_SHARE, ROW_COUNT, Scale, rounded};
+use crate::metric::{
+    DISTINCT_SHARE, FREQUENT_VALUES, GEOMETRIC_MEAN, NULL_SHARE, ROW_COUNT, Scale, rounded,
+};
 
 /// Segments are many and small, so they must change more than a whole column: three times the least
 /// change, and a quarter more than their history allows.
 const SEGMENT_CAUTION: (f64, f64) = (3.0, 1.25);
+/// A counter of days goes up this far over a weekend.
+const LONGEST_STEP: f64 = 3.0;
 const MOST_HISTORIES: usize = 12;
 
 #[derive(Debug, Default)]
@@ -46,9 +50,17 @@ pub fn compare(
         false_alarms / profile.parts.iter().map(|it| it.values.len()).sum::<usize>().max(1) as f64;
     let (mut comparison, mut criticals, mut found) =
         (Comparison::default(), HashMap::new(), BTreeMap::<_, Found>::new());
+    let last = earlier.last().map_or(&[][..], |(_, it)| &it.parts);
+    let counters = BTreeSet::from_iter(
+        profile.parts.iter().filter(|part| counts_on(part, last)).map(|part| &part.column),
+    );
     for part in &profile.parts {
         let past = past.get(&(&part.column, &part.segment)).map_or(&[][..], Vec::as_slice);
-        for metric in part.values.keys() {
+        for metric in part
+            .values
+            .keys()
+            .filter(|it| it.ends_with("_share") || !counters.contains(&part.column))
+        {
             let past = Vec::from_iter(
                 past.iter().copied().filter(|(_, it)| it.values.contains_key(metric)),
             );
@@ -71,6 +83,22 @@ pub fn compare(
     }
     comparison.anomalies = worst_first(found.into_values().collect());
     comparison
+}
+
+/// Whether a column has one whole number in each batch, which has just gone up by a step or begun
+/// again, as a month does. Its history may be too short to have seen that happen.
+fn counts_on(now: &Metrics, last: &[Metrics]) -> bool {
+    let only_value = |metrics: &Metrics| {
+        let &(value, _, deviation) =
+            metrics.values.get(GEOMETRIC_MEAN).filter(|_| metrics.segment.is_none())?;
+        (deviation < 1e-4 && value.fract() == 0.0).then_some(value)
+    };
+    let before = || only_value(last.iter().find(|it| it.column == now.column)?);
+    let steps = only_value(now).and_then(|now| Some((before()?, now)));
+    steps.is_some_and(|(before, now)| {
+        (1.0..=LONGEST_STEP).contains(&(now - before))
+            || now <= LONGEST_STEP && (4.0..=366.0).contains(&before)
+    })
 }
 
 /// The columns by their worst anomaly. Within one, an anomaly that says where the change lies comes first.

@@ -17,5 +17,5 @@ mod profiler;
 mod sketch;
 
 pub use compare::{Comparison, compare};
-pub use locate::locate;
+pub use locate::{explains, locate};
 pub use profiler::Profiler;

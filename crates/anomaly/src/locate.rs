@@ -36,24 +36,31 @@ pub fn locate<I: Iterator<Item = Result<RecordBatch>>>(
     }
     let (offenders, bad) = count(offending.iter().map(|&it| Ok(it.clone())), &conditions)?;
     let (rows, all) = count(all_rows()?, &conditions)?;
-    let explains = |pair: &(usize, usize)| {
+    let costed = |pair: &(usize, usize)| {
         let (inside, size) = (*bad.get(pair)?, *all.get(pair)?);
-        let (support, share) = (inside as f64 / offenders as f64, size as f64 / rows as f64);
-        let others = size.checked_sub(inside)? as f64 / rows.checked_sub(offenders)? as f64;
-        let divergence =
-            |own: f64, by_chance: f64| if own > 0.0 { own * (own / by_chance).ln() } else { 0.0 };
-        let evidence = offenders as f64
-            * (divergence(support, share) + divergence(1.0 - support, 1.0 - share));
         // A second column must earn its place by halving the rows to look at.
-        let cost = size as f64 / support * if pair.0 == pair.1 { 1.0 } else { 2.0 };
-        (support >= LEAST_SUPPORT && others <= MOST_OTHERS && evidence >= LEAST_EVIDENCE)
-            .then_some((cost, *pair, inside))
+        let cost = size as f64 / inside as f64 * if pair.0 == pair.1 { 1.0 } else { 2.0 };
+        explains((inside, size), (offenders, rows)).then_some((cost, *pair, inside))
     };
-    let best =
-        bad.keys().filter_map(explains).min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let best = bad.keys().filter_map(costed).min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     Ok(best.map(|(_, (a, b), inside)| {
         ([a, b].map(|at| conditions[at].clone()).into(), [inside, offenders])
     }))
+}
+
+/// Whether a segment holds nearly all of a table's offending rows and few others. Each is given as its
+/// offending rows and all its rows.
+pub fn explains((inside, size): (u64, u64), (offenders, rows): (u64, u64)) -> bool {
+    let (support, share) = (inside as f64 / offenders as f64, size as f64 / rows as f64);
+    let others = (size as f64 - inside as f64) / (rows as f64 - offenders as f64);
+    let divergence =
+        |own: f64, by_chance: f64| if own > 0.0 { own * (own / by_chance).ln() } else { 0.0 };
+    let evidence =
+        offenders as f64 * (divergence(support, share) + divergence(1.0 - support, 1.0 - share));
+    offenders >= FEWEST_ROWS
+        && (LEAST_SUPPORT..=1.0).contains(&support)
+        && (0.0..=MOST_OTHERS).contains(&others)
+        && evidence >= LEAST_EVIDENCE
 }
 
 /// Each value that nearly all the rows have, with a file first.

@@ -25,9 +25,8 @@ macro_rules! sketch {
         pub(crate) struct $name(pub(crate) $inner);
 
         impl Default for $name {
-            #[expect(clippy::expect_used, reason = "the settings are constants")]
             fn default() -> Self {
-                Self($new.expect("valid settings"))
+                Self($new.expect("the settings are valid constants"))
             }
         }
 

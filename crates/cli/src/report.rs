@@ -247,6 +247,10 @@ pub(crate) fn expectations(results: &[&ExpectationResult], out: &mut Output) {
             .chain(anomalies)
             .chain(more)
             .for_each(|sentence| out.line(format!("    {sentence}")));
+        if result.status == Status::Failed && !result.anomalies.is_empty() {
+            let hint = format!("If the change is real, run once with `--accept {}`", result.table);
+            out.line(format!("    {}", out.paint(FAINT, &hint)));
+        }
         if result.status == Status::Failed
             && !result.examples.is_empty()
             && result.anomalies.is_empty()

@@ -14,13 +14,18 @@ use crate::table::{Body, ColumnStatistics, FileTable, Statistics};
 
 /// These batches as a table. They all have one layout of the types of `schema`.
 pub fn memory_table(schema: SchemaRef, batches: Vec<RecordBatch>) -> FileTable {
-    FileTable::new(Body::Memory(MemoryTable { schema, batches }.into()), Vec::new())
+    FileTable::new(
+        Body::Memory(MemoryTable { schema, batches, is_portion: false }.into()),
+        Vec::new(),
+    )
 }
 
 #[derive(Debug)]
 pub(crate) struct MemoryTable {
     schema: SchemaRef,
     batches: Vec<RecordBatch>,
+    /// It is one partition of a table, and is not divided again.
+    is_portion: bool,
 }
 
 impl OfFile for RecordBatch {
@@ -44,11 +49,12 @@ impl MemoryTable {
     }
 
     pub(crate) fn bad_records(&self) -> Result<Scan> {
-        Self { schema: crate::bad::schema(), batches: Vec::new() }.scan(&ScanOptions::new(1))
+        Self { schema: crate::bad::schema(), batches: Vec::new(), is_portion: false }
+            .scan(&ScanOptions::new(1))
     }
 
     pub(crate) fn split(&self, options: &ScanOptions) -> Vec<(Range<usize>, Self)> {
-        let part = |batches| (0..0, Self { schema: self.schema(), batches });
+        let part = |batches| (0..0, Self { schema: self.schema(), batches, is_portion: true });
         self.partitions(options).into_iter().map(part).collect()
     }
 
@@ -84,6 +90,9 @@ impl MemoryTable {
 
     /// One large batch is cut, so that it can still keep several threads busy.
     fn partitions(&self, options: &ScanOptions) -> Vec<Vec<RecordBatch>> {
+        if self.is_portion {
+            return vec![self.batches.clone()];
+        }
         let count = options.partition_count(self.rows(), self.schema.fields().len());
         let most = self.rows().div_ceil(count).max(1) as usize;
         let slices = self.batches.iter().flat_map(|batch| {

@@ -448,3 +448,13 @@ impl<'de> Deserialize<'de> for FileSource {
         deserializer.deserialize_struct("FileSource", KEYS, PathOrMap)
     }
 }
+
+/// The file, with the spellings of null that `like` has, unless it is Parquet or has its own.
+pub fn with_null_values_of(mut file: FileSource, like: &FileSource) -> FileSource {
+    let is_parquet =
+        file.0.format == Some(Format::Parquet) || file.path().to_lowercase().ends_with(".parquet");
+    if file.0.null_values.is_empty() && !is_parquet {
+        file.0.null_values.clone_from(&like.0.null_values);
+    }
+    file
+}

@@ -236,6 +236,13 @@ impl Project {
         let mut on_functions =
             self.modules.iter().flat_map(|it| &it.functions).flat_map(|it| &it.checks);
         match (own.next(), own.next()) {
+            (Some(found), None)
+                if found.classifiers.is_empty() && found.expectations.is_empty() =>
+            {
+                Err(Error::project(format!(
+                    "no rule is written under `{table}`, so there is none to borrow"
+                )))
+            }
             (Some(found), None) if on_functions.all(|check| check.table() != table) => {
                 let Table {
                     flags, columns, classifiers, operators, expectations, yaml_path, ..

@@ -180,7 +180,7 @@ impl Project {
                     polled: None,
                 },
                 batching,
-                source: source,
+                source,
                 masked: catalog.as_ref().is_none_or(|catalog| Mask { catalog, tags }.table(table)),
                 position: context.ledger(table).and_then(|ledger| ledger.position.clone()),
                 listing: None,

@@ -18,3 +18,4 @@ pub use views::create_view;
 fn arrow_error(error: datafusion::arrow::error::ArrowError) -> tablegate_core::Error {
     tablegate_core::Error::compute("cannot arrange the rows").with_detail(error)
 }
+pub use tablegate_anomaly::explains;

@@ -167,9 +167,8 @@ impl RowClassifier for PythonClassifier {
                         .into_reader()
                 })?)
             };
-            let failed = |why: &str| {
-                Error::compute(format!("the classifier {} {why}", settings["function"]))
-            };
+            let failed =
+                |why: &str| Error::compute(format!("the classifier {} {why}", settings["call"]));
             let verdicts = verdicts().map_err(|cause| failed("failed").with_cause(cause))?;
             match verdicts
                 .columns()

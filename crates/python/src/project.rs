@@ -39,7 +39,7 @@ enum Command {
     Validate,
     Replay {
         table: String,
-        file: Option<FileSource>,
+        file: Option<Box<FileSource>>,
         key: Vec<String>,
     },
     Discard {
@@ -256,7 +256,7 @@ fn carry_out(
         Command::Validate => json!(project.validate(options)?),
         Command::Replay { table, file: None, .. } => json!(project.replay(&table, options)?),
         Command::Replay { table, file: Some(file), key } => {
-            json!(project.replay_from(&table, file, key, options)?)
+            json!(project.replay_from(&table, *file, key, options)?)
         }
         Command::Discard { table, condition } => {
             json!(project.discard(&table, &condition, options)?)

@@ -32,29 +32,36 @@ class Field:
     """What a class says about one column, besides its annotation."""
 
     def __init__(self, key: bool = False, **keys: Any) -> None:
-        self.is_key, self.keys = key, given(**keys)
+        self._is_key, self._keys = key, given(**keys)
 
     def meta(self, **flags: Any) -> Any:
         """Gives the column the flags that `tg.meta` takes."""
-        self.keys |= meta(**flags).flags
+        self._keys |= meta(**flags)._flags
         return self
 
 
 @strict
 def field(*, key: bool = False, type: str | None = None, optional: bool = False) -> Any:
-    """A column of a dataset. `type` is as in a project file, and an `optional` column may be absent."""
+    """A column of a dataset. `type` is as in a project file, and an `optional` column may be absent or null."""
     return Field(key, type=type, optional=optional or None)
 
 
 @strict
 def F(*, key: bool = False, id: int | None = None, type: str | None = None) -> Any:
-    """A feature of a featureset. Its `id` stays when it is renamed."""
+    """A feature of a featureset, which is null for a key that its extractor lacks. Its `id` stays when it is renamed."""
     return Field(key, id=id, type=type)
 
 
 def _fields(owner: type) -> Iterable[tuple[str, Field, Any, bool]]:
     """The name of each column, its field, its class, and whether it may be null."""
-    for name, hint in typing.get_type_hints(owner).items():
+    hints = typing.get_type_hints(owner)
+    for name in (
+        name
+        for name in dir(owner)
+        if isinstance(getattr(owner, name, None), Field) and name not in hints
+    ):
+        raise ArgumentError(f"`{owner.__name__}.{name}` needs an annotation, which may be `Any`")
+    for name, hint in hints.items():
         kinds = (
             typing.get_args(hint)
             if typing.get_origin(hint) in (typing.Union, types.UnionType)
@@ -71,7 +78,7 @@ def _fields(owner: type) -> Iterable[tuple[str, Field, Any, bool]]:
 
 
 def _attach(owner: C, declared: Declared) -> C:
-    declared.module = owner.__module__
+    declared._module = owner.__module__
     owner.__tablegate__ = declared  # type: ignore[attr-defined]
     return owner
 
@@ -85,18 +92,18 @@ def dataset(table: str, *, expect: Iterable[Expectation] = (), **keys: Any) -> C
     def decorate(owner: C) -> C:
         columns, key, checks = {}, [], list[Expectation]()
         for name, own, kind, is_nullable in _fields(owner):
-            columns[name] = given(type=_DECLARED.get(kind)) | own.keys
-            if own.keys.get("deleted"):
+            columns[name] = given(type=_DECLARED.get(kind)) | own._keys
+            if own._keys.get("deleted"):
                 continue
             if "type" not in columns[name] and kind is not Any:
-                if kind not in _CHECKED or own.keys.get("optional"):
+                if kind not in _CHECKED or own._keys.get("optional"):
                     raise ArgumentError(
                         f"`{owner.__name__}.{name}` needs `tg.field(type=...)`, or the annotation `Any`"
                     )
                 checks.append(Type(name, _CHECKED[kind]))
-            if own.is_key:
+            if own._is_key:
                 key.append(name)
-            elif not is_nullable and kind is not Any and not own.keys.get("optional"):
+            elif not is_nullable and kind is not Any and not own._keys.get("optional"):
                 checks.append(NotNull(name))
         rules = [
             *([PrimaryKeyNamed(key)] if key else []),
@@ -131,17 +138,17 @@ def extractor(input_tables: Names = ()) -> Callable[[Callable[..., Any]], Extrac
 class _Featureset(Entry):
     def __init__(self, owner: type, name: str, keys: dict[str, Any]) -> None:
         fields = list(_fields(owner))
-        key = [column for column, own, *_ in fields if own.is_key]
+        key = [column for column, own, *_ in fields if own._is_key]
         if len(key) != 1:
             raise ArgumentError(
                 f"exactly one feature of `{owner.__name__}` must be `tg.F(key=True)`"
             )
         features = {
-            column: given(type=_DECLARED.get(kind)) | own.keys for column, own, kind, _ in fields
+            column: given(type=_DECLARED.get(kind)) | own._keys for column, own, kind, _ in fields
         }
         self._functions: list[Function[..., Any]] = []
         extractors = {
-            it.name: {"sql": self._query(name, it)} | it.flags
+            it.name: {"sql": self._query(name, it)} | it._flags
             for it in vars(owner).values()
             if isinstance(it, Extractor)
         }
@@ -156,18 +163,18 @@ class _Featureset(Entry):
             return str(extractor.function())
         table = f"{featureset}_{extractor.name}"
         self._functions.append(transformer(extractor.inputs, table)(extractor.function))
-        self._functions[-1].flags |= given(
-            deleted=extractor.flags.get("deleted"), owner=extractor.flags.get("owner")
+        self._functions[-1]._flags |= given(
+            deleted=extractor._flags.get("deleted"), owner=extractor._flags.get("owner")
         )
         return 'SELECT * FROM "{}"'.format(table.replace('"', '""'))
 
-    def add_functions(self, module: _native.Module) -> _native.Module:
+    def _add_functions(self, module: _native.Module) -> _native.Module:
         for function in self._functions:
-            function.flags = (
-                given(owner=self.flags.get("owner"), deleted=self.flags.get("deleted"))
-                | function.flags
+            function._flags = (
+                given(owner=self._flags.get("owner"), deleted=self._flags.get("deleted"))
+                | function._flags
             )
-            module = function.add_functions(module)
+            module = function._add_functions(module)
         return module
 
 

@@ -35,7 +35,7 @@ class ArgumentError(ProjectError, TypeError):
 
 
 class RunError(Error):
-    """The run could not be carried out, and nothing was committed."""
+    """The run could not be carried out. Nothing was committed, unless the code is `not_delivered`."""
 
 
 class CheckFailed(Error):
@@ -105,6 +105,8 @@ def native(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             return function(*args, **kwargs)
         except _native.NativeError as failure:
             report = json.loads(failure.args[0])
+    for interruption in (it for it in raised if not isinstance(it, Exception)):
+        raise interruption
     error = report["error"]
     # A place in the text that stands for Python's arguments would mean nothing to their author.
     message = re.sub(r"<text>:\d+:\d+: ", "", error["message"])

@@ -3,11 +3,14 @@
 import importlib.util
 import inspect
 import sys
+import types
 import typing
+import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from tablegate._errors import ArgumentError, RunError
+from tablegate import _native
+from tablegate._errors import ArgumentError, RunError, native
 
 
 class ArrowStream(Protocol):
@@ -88,10 +91,33 @@ class _Exported:
         return self._capsule
 
 
+_spent_readers = weakref.WeakSet[Any]()
+
+
+def snapshot(frame: Any) -> Any:
+    """A pandas frame as it is now. Since pandas 3, a shallow copy does not see later changes."""
+    return (
+        frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
+        if is_pandas(frame)
+        else frame
+    )
+
+
+def collected(frame: Any, table: str) -> ArrowStream:
+    """All the frame's rows. Two streams of one DuckDB connection cannot be open at once."""
+    return native(_native.collect, stream_of(snapshot(frame), table))
+
+
 def stream_of(frame: Any, table: str) -> ArrowStream:
     """The frame's rows. An index of pandas is not among its columns."""
     if is_pandas(frame):
         return _of_pandas(frame, table)
+    if _is(type(frame), "pyarrow", "RecordBatchReader"):
+        if frame in _spent_readers:
+            raise ArgumentError(
+                f"the reader of `{table}` has been read already, so it has no rows left"
+            )
+        _spent_readers.add(frame)
     is_lazy = _is(type(frame), "polars", "LazyFrame")
     if is_lazy or _is(type(frame), "polars", "DataFrame"):
         schema = frame.collect_schema()
@@ -150,6 +176,10 @@ def pandas_rows(frame: Any, rows: Rows, chosen: Rows) -> Any:
 
 
 def parameter_kinds(function: Callable[..., Any]) -> list[Any]:
-    """The annotation of each parameter, in order."""
+    """The annotation of each parameter, in order. Of a union it is the first."""
     hints = typing.get_type_hints(function)
-    return [hints.get(name) for name in inspect.signature(function).parameters]
+    kinds = (hints.get(name) for name in inspect.signature(function).parameters)
+    return [
+        typing.get_args(it)[0] if typing.get_origin(it) in (typing.Union, types.UnionType) else it
+        for it in kinds
+    ]

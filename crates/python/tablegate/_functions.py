@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 from tablegate._errors import ArgumentError, RunError, strict, unknown, watched
-from tablegate._frames import ArrowStream, Rows, as_kind, parameter_kinds, stream_of
+from tablegate._frames import (
+    ArrowStream,
+    Rows,
+    as_kind,
+    collected,
+    is_pandas,
+    parameter_kinds,
+    stream_of,
+)
 from tablegate._objects import DataQuality, Function
 from tablegate._values import Names, names_of
 
@@ -27,6 +35,17 @@ def _checks(on_tables: Iterable[DataQuality], outputs: list[str]) -> list[DataQu
 
 def _on_frames(function: Callable[..., T], inputs: list[str]) -> Callable[[list[ArrowStream]], T]:
     """The function, given each table as the kind of frame that its parameter is annotated with."""
+    if any(
+        is_so(function)
+        for is_so in (
+            inspect.iscoroutinefunction,
+            inspect.isgeneratorfunction,
+            inspect.isasyncgenfunction,
+        )
+    ):
+        raise ArgumentError(
+            f"`{function.__name__}` must do its work when it is called, so it cannot be async or a generator"
+        )
     try:
         inspect.signature(function).bind(*inputs)
     except TypeError as cause:
@@ -43,6 +62,16 @@ def _on_frames(function: Callable[..., T], inputs: list[str]) -> Callable[[list[
     return call
 
 
+def _with_named_index(frame: Any) -> Any:
+    """A table has no index, so one with a name, as `groupby` makes, becomes columns."""
+    named = (
+        [it for it in frame.index.names if it is not None and it not in frame.columns]
+        if is_pandas(frame)
+        else []
+    )
+    return frame.reset_index(level=named) if named else frame
+
+
 def _streams(returned: Any, outputs: list[str]) -> list[ArrowStream]:
     if isinstance(returned, Mapping):
         if returned.keys() != set(outputs):
@@ -56,12 +85,15 @@ def _streams(returned: Any, outputs: list[str]) -> list[ArrowStream]:
             f"it must return a frame for each of {outputs}, and returned {len(frames)}",
             "compute_failed",
         )
-    return [stream_of(frame, name) for frame, name in zip(frames, outputs, strict=True)]
+    return [
+        collected(_with_named_index(frame), name)
+        for frame, name in zip(frames, outputs, strict=True)
+    ]
 
 
 @strict
 def transformer(
-    input_tables: Names, output_tables: Names, on_tables: Iterable[DataQuality] = ()
+    input_tables: Names, output_tables: Names, *, on_tables: Iterable[DataQuality] = ()
 ) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Makes tables from tables. The function takes a frame for each input, of the kind that it is
     annotated with, and returns one frame, a tuple of them, or a dict by table.
@@ -85,10 +117,10 @@ def transformer(
 
 @strict
 def publisher(
-    output_tables: Names, on_tables: Iterable[DataQuality] = ()
+    output_tables: Names, *, on_tables: Iterable[DataQuality] = ()
 ) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Brings tables in. The function returns one frame, a tuple of them, or a dict by table."""
-    return transformer([], output_tables, on_tables)
+    return transformer([], output_tables, on_tables=on_tables)
 
 
 @strict
@@ -119,16 +151,19 @@ class _Cursor:
     @watched
     def poll(self) -> tuple[bool, tuple[ArrowStream, str] | None]:
         for batch in self._batches:
-            return False, None if batch is None else (
-                stream_of(batch[0], self._table),
-                str(batch[1]),
-            )
+            if batch is None:
+                return False, None
+            if not isinstance(batch, tuple) or len(batch) != 2 or batch[1] is None:
+                raise RunError(
+                    "it must yield a frame and its position, as a pair", "compute_failed"
+                )
+            return False, (stream_of(_with_named_index(batch[0]), self._table), str(batch[1]))
         return True, None
 
 
 @strict
 def stream_publisher(
-    output_table: str, schema: Any, on_tables: Iterable[DataQuality] = ()
+    output_table: str, schema: Any, *, on_tables: Iterable[DataQuality] = ()
 ) -> Callable[[Callable[P, T]], Function[P, T]]:
     """Brings a table in batch after batch, from something that can go back to a position.
 

@@ -10,7 +10,16 @@ from typing import Any
 from tablegate import _native
 from tablegate._classifiers import judge
 from tablegate._errors import ArgumentError, ProjectError, native, strict
-from tablegate._frames import ArrowStream, Rows, as_kind, is_pandas, pandas_rows, stream_of
+from tablegate._frames import (
+    ArrowStream,
+    Rows,
+    as_kind,
+    collected,
+    is_pandas,
+    pandas_rows,
+    snapshot,
+    stream_of,
+)
 from tablegate._modules import read_module
 from tablegate._report import Report
 from tablegate._values import (
@@ -168,18 +177,21 @@ class Gate:
     @staticmethod
     def _lasting(name: str, frame: Any) -> Any:
         """A stream gives its rows only once, and each call needs them."""
-        return (
-            frame
-            if isinstance(frame, str | os.PathLike | Mapping)
-            else native(_native.collect, stream_of(frame, name))
-        )
+        return frame if isinstance(frame, str | os.PathLike | Mapping) else collected(frame, name)
 
     def __call__(self, frame: Any, *, tables: Mapping[str, Any] | None = None) -> GateResult:
         """Judges one frame. `tables` adds to the gate's own, for this call."""
-        others = {**self._tables, **(tables or {})}
+        frame, others = (
+            snapshot(frame),
+            self._tables | {name: self._lasting(name, it) for name, it in (tables or {}).items()},
+        )
         if self._table in others:
             raise ArgumentError(
                 f"`{self._table}` is the name of the gated table, so `tables` cannot have it"
+            )
+        if isinstance(frame, Mapping) and "path" not in frame:
+            raise ArgumentError(
+                "a dict must have the keys of a `source`; make a frame of a dict of columns"
             )
         inputs = [
             (
@@ -207,7 +219,9 @@ class Gate:
         for batch in batches:
             kept = self(batch).kept
             fields = [
-                it.with_type(arrow.int16()) if it.type == arrow.uint8() else it
+                it.with_type(arrow.int16())
+                if it.type == arrow.uint8() and it.name not in batch.schema.names
+                else it
                 for it in kept.schema
             ]
             yield kept.cast(arrow.schema(fields))

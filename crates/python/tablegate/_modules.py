@@ -18,13 +18,13 @@ def module_of(
 ) -> _native.Module:
     """One module of these objects. Its paths are relative to `folder`."""
     objects, sections = list(objects), dict[str, dict[str, Any]]()
-    for section, entries in (it for declared in objects for it in declared.entries().items()):
+    for section, entries in (it for declared in objects for it in declared._entries().items()):
         for name in entries.keys() & sections.setdefault(section, {}).keys():
             raise ProjectError(f"`{name}` is declared twice")
         sections[section] |= entries
     module = native(_native.Module, text_of(given(owner=owner) | sections), folder)
     for declared in objects:
-        module = declared.add_functions(module)
+        module = declared._add_functions(module)
     return module
 
 
@@ -39,14 +39,14 @@ def modules_of(
                 f"`objects` takes tables and decorated functions and classes, and {target!r} is not one"
             )
         by_owner.setdefault(
-            getattr(sys.modules.get(declared.module or ""), "__owner__", owner), []
+            getattr(sys.modules.get(declared._module or ""), "__owner__", owner), []
         ).append(declared)
     return [module_of(own, owner, folder) for owner, own in by_owner.items()]
 
 
 @watched
 def read_module(path: str | os.PathLike[str]) -> _native.Module:
-    """Runs a file that a project includes, and takes the objects that it defines."""
+    """Runs a file that a project includes, and takes each object that it has a name for, or a list of."""
     file = Path(path).resolve()
     name = f"_included_{file.stem}"
     spec = importlib.util.spec_from_file_location(name, file)
@@ -56,9 +56,10 @@ def read_module(path: str | os.PathLike[str]) -> _native.Module:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     spec.loader.exec_module(module)
-    found = {
-        id(it): it
-        for it in map(declared_by, vars(module).values())
-        if it and it.module in (None, name)
-    }
+    values = [
+        it
+        for value in vars(module).values()
+        for it in (value if isinstance(value, list | tuple) else [value])
+    ]
+    found = {id(it): it for it in map(declared_by, values) if it}
     return module_of(found.values(), getattr(module, "__owner__", None), Path(path).parent)

@@ -1,6 +1,7 @@
 """What a project is made of, and how each object joins a module."""
 
 import functools
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -26,14 +27,14 @@ class Declared:
     """An object of a project."""
 
     def __init__(self, name: str, module: str | None = None) -> None:
-        self.name, self.module = name, module
-        self.flags: dict[str, Any] = {}
+        self.name, self._module = name, module
+        self._flags: dict[str, Any] = {}
 
-    def entries(self) -> dict[str, dict[str, Any]]:
+    def _entries(self) -> dict[str, dict[str, Any]]:
         """What a project file would hold for it, by section."""
         return {}
 
-    def add_functions(self, module: _native.Module) -> _native.Module:
+    def _add_functions(self, module: _native.Module) -> _native.Module:
         """The module with any of its functions."""
         return module
 
@@ -49,14 +50,16 @@ class Function(Declared, Generic[P, T]):
     ) -> None:
         functools.update_wrapper(self, function)
         super().__init__(function.__name__, function.__module__)
-        self._function, self._add, self.declaration = function, add, declaration
+        self._function, self._add, self._declaration = function, add, declaration
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._function(*args, **kwargs)
 
-    def add_functions(self, module: _native.Module) -> _native.Module:
+    def _add_functions(self, module: _native.Module) -> _native.Module:
         return native(
-            self._add, module, text_of({"name": self.name, "flags": self.flags} | self.declaration)
+            self._add,
+            module,
+            text_of({"name": self.name, "flags": self._flags} | self._declaration),
         )
 
 
@@ -64,13 +67,13 @@ class Flags:
     """Flags for the object that it decorates."""
 
     def __init__(self, flags: dict[str, Any]) -> None:
-        self.flags = flags
+        self._flags = flags
 
     def __call__(self, target: T) -> T:
         declared = declared_by(target)
         if declared is None:
             raise ArgumentError("`meta` must stand above one of Tablegate's other decorators")
-        declared.flags |= self.flags
+        declared._flags |= self._flags
         return target
 
 
@@ -115,16 +118,22 @@ class DataQuality(Settings):
         }
 
 
+def _calling_module() -> str | None:
+    """The first module on the stack that is not Tablegate's."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return next((name for name in names if not name.startswith("tablegate.")), None)
+
+
 class Entry(Declared):
     """An entry in one section of a project file."""
 
     def __init__(self, section: str, name: str, keys: Mapping[str, Any]) -> None:
-        super().__init__(name)
-        self._section, self.keys = section, dict(keys)
-        native(_native.Module, text_of(self.entries()), "")
+        super().__init__(name, _calling_module())
+        self._section, self._keys = section, dict(keys)
+        native(_native.Module, text_of(self._entries()), "")
 
-    def entries(self) -> dict[str, dict[str, Any]]:
-        return {self._section: {self.name: self.keys | self.flags}}
+    def _entries(self) -> dict[str, dict[str, Any]]:
+        return {self._section: {self.name: self._keys | self._flags}}
 
 
 class Table(Entry):

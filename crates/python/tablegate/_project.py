@@ -9,7 +9,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from tablegate import _native
 from tablegate._classifiers import judge
-from tablegate._errors import native, strict, watching
+from tablegate._errors import native, strict, unknown, watching
 from tablegate._frames import Rows
 from tablegate._modules import modules_of, read_module
 from tablegate._report import Report
@@ -18,14 +18,30 @@ from tablegate._values import Day, Names, given, names_of, text_of
 PathLike = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
-    """How a run is carried out. Each key is the command's flag of that name; `memory_limit` is in bytes."""
+class Resources(TypedDict, total=False):
+    """The options that a query takes."""
 
     today: Day
     threads: int
     memory_limit: int
+
+
+class Strictness(Resources, total=False):
+    """The options that `validate` and `backtest` take."""
+
     fail_on: Names
     allow: Names
+
+
+def _only(kind: Any, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    for name in options.keys() - kind.__optional_keys__:
+        raise unknown("this method takes no", name, sorted(kind.__optional_keys__))
+    return options
+
+
+class Options(Strictness, total=False):
+    """How a run is carried out. Each key is the command's flag of that name; `memory_limit` is in bytes."""
+
     resend: Names
     full_refresh: Names
     accept: Names
@@ -57,6 +73,7 @@ class Project:
         masked_tags: Names | None = None,
         alerts: Mapping[str, Any] | None = None,
     ) -> None:
+        folder = Path(folder).absolute()
         settings = given(
             store=store,
             fail_on=names_of(fail_on),
@@ -83,6 +100,7 @@ class Project:
         owner: str | None = None,
     ) -> Self:
         """Reads a project file for one of its `environments`, and adds any `objects` to it."""
+        path = Path(path).absolute()
         variables = [
             (name, it if isinstance(it, str) else text_of(it).strip('"'))
             for name, it in (vars or {}).items()
@@ -126,13 +144,14 @@ class Project:
         last = self._command("stream", {"until_idle": until_idle, **options})
         return None if last is None else Report(last)
 
-    def validate(self, *tables: str, **options: Unpack[Options]) -> dict[str, Any]:
+    def validate(self, *tables: str, **options: Unpack[Strictness]) -> dict[str, Any]:
         """Checks the project against schemas alone, and gives what a run would do."""
-        return dict(self._command("validate", {"tables": tables, **options}))
+        return dict(self._command("validate", {"tables": tables, **_only(Strictness, options)}))
 
     def replay(
         self,
         table: str,
+        *,
         file: PathLike | Mapping[str, Any] | None = None,
         key: Names = (),
         **options: Unpack[Options],
@@ -140,20 +159,21 @@ class Project:
         """Judges a table's quarantined rows by today's rules, or a `file` of mended rows in their place."""
         return self._report("replay", options, table=table, key=names_of(key), **given(file=file))
 
-    def discard(self, quarantine: str, where: str) -> dict[str, Any]:
+    def discard(self, quarantine: str, *, where: str) -> dict[str, Any]:
         """Takes the rows for which a condition is true out of a quarantine, in a commit."""
         return dict(self._command("discard", table=quarantine, condition=where))
 
     def backtest(
-        self, table: str, by: str | None = None, **options: Unpack[Options]
+        self, table: str, *, by: str | None = None, **options: Unpack[Strictness]
     ) -> dict[str, Any]:
         """Judges a table's committed and quarantined rows by today's rules, and writes nothing."""
-        return dict(self._command("backtest", options, table=table, by=by))
+        return dict(self._command("backtest", _only(Strictness, options), table=table, by=by))
 
     @strict
     def diff(
         self,
         table: str,
+        *,
         from_version: int | None = None,
         to_version: int | None = None,
         key: Names = (),
@@ -165,19 +185,21 @@ class Project:
             )
         )
 
-    def sql(self, query: str, at: int | None = None, **options: Unpack[Options]) -> Rows:
+    def sql(self, query: str, *, at: int | None = None, **options: Unpack[Resources]) -> Rows:
         """Queries the committed tables of the newest version, or of the version `at`."""
         return Rows(
             native(
-                self._native.query, text_of({"sql": {"query": query, "at": at}}), text_of(options)
+                self._native.query,
+                text_of({"sql": {"query": query, "at": at}}),
+                text_of(_only(Resources, options)),
             )
         )
 
-    def table(self, name: str, at: int | None = None) -> Rows:
+    def table(self, name: str, *, at: int | None = None) -> Rows:
         """All the rows of a committed table."""
-        return self.sql('SELECT * FROM "{}"'.format(name.replace('"', '""')), at)
+        return self.sql('SELECT * FROM "{}"'.format(name.replace('"', '""')), at=at)
 
-    def failures(self, table: str, run: str | None = None) -> Rows:
+    def failures(self, table: str, *, run: str | None = None) -> Rows:
         """The rows that broke a table's checks in its latest run, or in the run with this id."""
         return Rows(
             native(self._native.query, text_of({"failures": {"table": table, "run": run}}), "{}")
@@ -212,11 +234,11 @@ class Project:
         """One HTML page of the latest results, their history and the lineage."""
         return str(self._command("html_report"))
 
-    def views(self, at: int | None = None) -> list[str]:
+    def views(self, *, at: int | None = None) -> list[str]:
         """The `CREATE VIEW` statements by which DuckDB reads the committed tables."""
         return list(self._command("views", at=at))
 
-    def files(self, table: str, at: int | None = None) -> list[str]:
+    def files(self, table: str, *, at: int | None = None) -> list[str]:
         """The Parquet files of a committed table, in row order."""
         return list(self._command("files", table=table, at=at))
 

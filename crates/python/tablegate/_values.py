@@ -54,18 +54,29 @@ def text_of(value: Any) -> str:
         # The order of a set differs from one process to the next, and the rule must not seem to.
         case AbstractSet():
             return "[" + ", ".join(sorted(map(text_of, value))) + "]"
-        case Iterable() if not isinstance(value, bytes):
+        case Iterable() if not isinstance(value, bytes) and not hasattr(value, "columns"):
             return "[" + ", ".join(map(text_of, value)) + "]"
     raise ArgumentError(f"a value of the type `{type(value).__name__}` cannot be a setting")
 
 
+def _owned(value: Any) -> Any:
+    """A copy in Python's own types, which a later change to the caller's value does not reach."""
+    for method in ("to_pylist", "to_list", "tolist", "as_py"):
+        if hasattr(value, method) and not hasattr(value, "columns"):
+            return getattr(value, method)()
+    match value:
+        case Mapping():
+            return {key: _owned(it) for key, it in value.items()}
+        case AbstractSet():
+            return frozenset(map(_owned, value))
+        case Iterable() if not isinstance(value, str | bytes) and not hasattr(value, "columns"):
+            return (tuple if isinstance(value, tuple) else list)(map(_owned, value))
+    return value
+
+
 def given(**settings: Any) -> dict[str, Any]:
-    """The settings that are not `None`, with any iterator read into a list."""
-    return {
-        key: list(it) if hasattr(it, "__next__") else it
-        for key, it in settings.items()
-        if it is not None
-    }
+    """A copy of the settings that are not `None`."""
+    return {key: _owned(it) for key, it in settings.items() if it is not None}
 
 
 class Settings:
@@ -75,7 +86,7 @@ class Settings:
 
     def to_dict(self) -> Any:
         """What a project file would hold for it."""
-        return self._settings
+        return _owned(self._settings)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and text_of(other) == text_of(self)
@@ -159,4 +170,6 @@ def rules_of(argument: str, kind: type[Rule], rules: Iterable[Any]) -> list[Any]
 
 def names_of(names: Names) -> list[str]:
     """One name or several, as a list."""
+    if callable(names):
+        raise ArgumentError('a decorator needs its tables, as in `@tg.publisher(["orders"])`')
     return [names] if isinstance(names, str) else list(names)

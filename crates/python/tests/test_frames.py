@@ -160,3 +160,31 @@ def test_threads_share_a_gate():
     for thread in threads:
         thread.join()
     assert kept == [1] * 8
+
+
+def test_every_row_of_a_wide_frame_is_judged():
+    frame = pl.select(
+        n=pl.int_range(400_000, -1, -1), **{f"c{at}": pl.lit(0, pl.Int8) for at in range(19)}
+    )
+    result = tg.gate(frame, classifiers=[tg.IsPositive("n")], threads=2)
+    assert (result.kept.height, result.rejected.height) == (400_000, 1)
+
+
+def test_a_later_change_to_a_pandas_frame_does_not_reach_the_result():
+    frame = pd.DataFrame({"x": [1, -1, 3]})
+    result = tg.gate(frame, classifiers=[tg.IsPositive("x")])
+    frame.loc[0, "x"] = -5
+    assert list(result.kept["x"]) == [1, 3]
+
+
+def test_a_reader_that_is_spent_is_refused():
+    reader = ROWS.to_reader()
+    GATE(reader)
+    with pytest.raises(tg.ProjectError, match="read already"):
+        GATE(reader)
+
+
+def test_two_relations_may_share_a_connection():
+    rule = tg.References("n", target_table="known", target_column="n")
+    rows, known = (duckdb.sql(f"SELECT range AS n FROM range({count})") for count in (5, 3))
+    assert len(tg.gate(rows, classifiers=[rule], tables={"known": known}).kept) == 3

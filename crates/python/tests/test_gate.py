@@ -33,7 +33,11 @@ def test_rows_are_kept_or_rejected_with_their_verdicts_and_no_file_is_written():
     assert result.rejected["id"].to_list() == [2, 3, 4]
     assert result.rejected["@td.dq.amount_is_positive"].to_list() == [0, 255, 1]
     table = result.report.tables["frame"]
-    assert (table.rows_in, table.rows_out, table.verdicts["amount_is_positive"].failed) == (4, 1, 1)
+    assert (table.rows_in, table.rows_out, table.verdicts["@td.dq.amount_is_positive"].failed) == (
+        4,
+        1,
+        1,
+    )
     assert result.report.to_dict()["outcome"] == "passed"
     assert "amount" in result._repr_html_()
     assert os.listdir() == []
@@ -183,3 +187,30 @@ def test_batches_for_spark_have_no_unsigned_verdicts_and_no_rule_on_the_whole():
     assert batch.schema.types[-1] == pa.int16()
     with pytest.raises(tg.ProjectError, match="IsUnique"):
         list(tg.Gate(classifiers=[tg.IsUnique("id")]).map_batches([]))
+
+
+def test_values_may_be_any_column_but_no_frame_and_are_copied():
+    listed = [1]
+    rules = [tg.IsIn("id", values=it) for it in (listed, pa.array([1]), pl.Series([1]))]
+    listed.append(2)
+    assert [tg.gate(ORDERS, classifiers=[it]).kept.height for it in rules] == [1, 1, 1]
+    with pytest.raises(tg.ProjectError, match="DataFrame"):
+        tg.IsNotIn("id", values=ORDERS.to_pandas())
+
+
+@tg.classifier
+def is_among(column: pl.Series, known: dict, most: float) -> pl.Series:
+    return column.is_in(list(known)) & (column < most)
+
+
+def test_the_arguments_of_a_classifier_arrive_as_they_were_given_and_can_be_pickled():
+    gate = tg.Gate(classifiers=[is_among("id", known={1: "a", 2: "b"}, most=float("inf"))])
+    assert pickle.loads(pickle.dumps(gate))(ORDERS).kept["id"].to_list() == [1, 2]
+    with pytest.raises(tg.ProjectError, match="is_among"):
+        is_among("id", nown={}, most=1)
+
+
+def test_a_table_with_no_rules_lends_none():
+    Path("tablegate.yaml").write_text("owner: data@example.com\ntables: {bare: {source: t.csv}}\n")
+    with pytest.raises(tg.ProjectError, match="no rule"):
+        tg.gate(ORDERS, rules="tablegate.yaml", table="bare")

@@ -189,7 +189,7 @@ def test_a_quarantine_is_tried_mended_and_emptied():
     assert project(0).run().row_counts == {"t": 1, "held": 3}
     assert project(-1).backtest("t")["batches"][0]["newly_kept"] == 1
     assert project(-1).replay("t").row_counts == {"t": 2, "held": 2}
-    assert project(-1).replay("t", "mended.csv", key="id").row_counts == {"t": 3, "held": 1}
+    assert project(-1).replay("t", file="mended.csv", key="id").row_counts == {"t": 3, "held": 1}
     project(-1).discard("held", where="id = 4")
     assert len(project(-1).table("held")) == 0
 
@@ -227,3 +227,45 @@ def test_the_flights_in_python_give_the_counts_of_the_project_file(repository):
     )
     counts = json.loads(done.stdout)
     assert counts == from_yaml.row_counts and counts["flights"] == 10_333
+
+
+def test_what_would_be_ignored_is_refused():
+    async def send(scans):
+        pass
+
+    class Unannotated:
+        label = tg.field(key=True)
+
+    with pytest.raises(tg.ProjectError, match="async"):
+        tg.subscriber("scans")(send)
+    with pytest.raises(tg.ProjectError, match="annotation"):
+        tg.dataset("scans")(Unannotated)
+    with pytest.raises(tg.ProjectError, match="resend"):
+        tg.Project([publishing([SCANS])]).sql("SELECT 1", resend="x")
+    with pytest.raises(tg.RunError, match="position"):
+        tg.Project([tg.stream_publisher("scans", SCANS)(lambda position: [SCANS])]).stream(
+            until_idle=True
+        )
+
+
+def test_a_named_index_becomes_a_column_and_the_store_stays_where_it_was(monkeypatch):
+    totals = pd.DataFrame({"k": ["a", "a"], "n": [1, 2]}).groupby("k").sum()
+    project = tg.Project([publishing([totals]), tg.Table("copy", sql="SELECT * FROM scans")])
+    project.run()
+    monkeypatch.chdir("/")
+    assert project.table("copy").to_polars().rows() == [("a", 3)]
+
+
+def test_an_included_module_brings_the_objects_that_it_imports_or_lists():
+    Path("tablegate.yaml").write_text(
+        "owner: data@example.com\ninclude: [pipeline.py]\ntables: {t: {source: t.csv}}\n"
+    )
+    Path("t.csv").write_text("n\n1\n1\n")
+    Path("shared.py").write_text(
+        "import tablegate as tg\n@tg.dataset('t')\nclass T:\n    n: int = tg.field(key=True)\n"
+    )
+    Path("pipeline.py").write_text(
+        "import tablegate as tg\nfrom shared import T\n__owner__ = 'ml@example.com'\nmore = [tg.Table('u', sql='SELECT 1 AS one')]\n"
+    )
+    report = json.loads(command("check", "--format=json").stdout)
+    assert (report["outcome"], "u" in report["tables"]) == ("failed", True)

@@ -15,7 +15,7 @@ use tablegate_core::{Error, Result};
 
 use super::positions::first_position;
 use super::with_column;
-use crate::{Batches, or_error};
+use crate::Batches;
 
 /// Those of one read. The default marks no row.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -98,8 +98,7 @@ impl Marks {
 }
 
 fn words(partitions: Vec<ScanPartition>) -> impl Iterator<Item = Result<(i64, i64)>> + Send {
-    let batches =
-        partitions.into_iter().flat_map(|it| or_error(it.scan().map(|scan| scan.read(0))));
+    let batches = partitions.into_iter().flat_map(|it| crate::read::rows_of(&it));
     let mut last = -1;
     batches.flat_map(move |batch| match batch {
         Err(cause) => vec![Err(unreadable(cause))],

@@ -37,7 +37,7 @@ impl Read {
     }
 
     pub fn batches(&self) -> Batches {
-        let batches = or_error(self.partition.scan().map(|scan| scan.read(0)));
+        let batches = rows_of(&self.partition);
         let batches = self.rows.clone().into_iter().fold(batches, slice);
         let batches = self.number.into_iter().fold(batches, numbered);
         self.marks.iter().fold(batches, |batches, marks| marks.beside(batches))
@@ -62,4 +62,11 @@ impl Read {
     pub fn receive_as(&self, schema: SchemaRef) -> Batches {
         Box::new(self.receive().map(move |batch| relabel(batch?, &schema)))
     }
+}
+
+/// A scan of a partition should have one partition itself, but no row may depend on that.
+pub(crate) fn rows_of(partition: &ScanPartition) -> Batches {
+    let all =
+        |scan: tablegate_connectors::Scan| (0..scan.partitions()).flat_map(move |at| scan.read(at));
+    or_error(partition.scan().map(|scan| Box::new(all(scan)) as Batches))
 }

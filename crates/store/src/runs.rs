@@ -76,7 +76,8 @@ impl Store {
             );
             Warning::coded(Code::RunNotRecorded, message)
         };
-        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)))
+        let Some(bytes) = bytes else { return Ok(None) };
+        Ok(Some(serde_json::from_slice(&bytes).map_err(damaged)))
     }
 
     /// The version that the last run to commit one recorded, or else 0.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tablegate::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use tablegate::datafusion::prelude::{DataFrame, col, lit};
+use tablegate::datafusion::prelude::{DataFrame, ident, lit};
 use tablegate::expectations::{Custom, TableCountGreater};
 use tablegate::{
     AnyFailed, CustomExpectation, Filter, IsUnique, MemoryGate, Options, Outcome, References,
@@ -19,7 +19,7 @@ impl CustomExpectation for Limit {
         rows: DataFrame,
         settings: &serde_json::Value,
     ) -> tablegate::datafusion::error::Result<DataFrame> {
-        rows.filter(col("gross").gt(lit(settings["most"].as_i64().unwrap_or(0))))
+        rows.filter(ident("gross").gt(lit(settings["most"].as_i64().unwrap_or(0))))
     }
 }
 

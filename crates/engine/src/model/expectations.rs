@@ -27,9 +27,8 @@ impl ResolvedExpectation {
     /// Whether it judges only the rows that a run adds to an appended table.
     pub(crate) fn is_on_new_rows(&self, model: &Model<'_>) -> bool {
         match self.check.expectation() {
-            Expectation::ColumnAnomaly(rule) => {
-                rule.is_by_run()
-                    && model.tables.get(&self.tables[0]).is_some_and(|it| it.write_mode.appends())
+            Expectation::ColumnAnomaly(_) => {
+                model.tables.get(&self.tables[0]).is_some_and(|it| it.write_mode.appends())
             }
             other => other.scope() == RowScope::NewRows,
         }

@@ -4,7 +4,8 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
 use tablegate_append::{Segments, TableFiles};
 use tablegate_connectors::internal::Partitioned;
-use tablegate_core::{Code, ExpectationResult, Result, Status, Warning};
+use tablegate_core::{Code, ExpectationResult, Result, Segment, Status, Warning};
+use tablegate_evidence::explains;
 use tablegate_expectations::{Evaluated, History, Suite};
 use tablegate_gating::{Gating, Rows};
 use tablegate_operators::{Gated, Manifest};
@@ -15,6 +16,8 @@ use crate::plan::{BoundTable, Context, rules};
 
 /// The name under which a part of a table is read. No table of a project can have it.
 const PART: &str = " ";
+/// Each file costs a query.
+const MOST_FILES_SEARCHED: usize = 64;
 
 /// Where the rows of a table that this run wrote came from.
 #[derive(Default)]
@@ -161,6 +164,27 @@ impl OnParts<'_> {
         for (file, rows) in files.into_iter().flatten() {
             if let Some(warning) = diluted(&self.evaluate(rows)?.result, &file, "") {
                 return Ok(Some(warning));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The one input file that holds nearly all the rejected rows and few of the others, with how many.
+    pub(super) fn file_at_fault(
+        &self,
+        whole: &ExpectationResult,
+    ) -> Result<Option<(Segment, [u64; 2])>> {
+        let files =
+            self.provenance.and_then(|it| it.files.as_ref()).map(ByFile::parts).unwrap_or_default();
+        let Some(all) =
+            whole.rejected.zip(whole.total).filter(|_| files.len() <= MOST_FILES_SEARCHED)
+        else {
+            return Ok(None);
+        };
+        for (file, rows) in files {
+            let part = self.evaluate(rows)?.result;
+            if let Some(own) = part.rejected.zip(part.total).filter(|own| explains(*own, all)) {
+                return Ok(Some(([("_file".to_owned(), file)].into(), [own.0, all.0])));
             }
         }
         Ok(None)

@@ -109,8 +109,11 @@ fn keep_rejected(
     }
     // The rows of a query need not be the table's.
     if check.expectation.query.is_none() {
-        (result.segment, result.segment_rows) =
-            kept.locate(|at, _| at >= first, &result.columns, || judged.batches())?.unzip();
+        let found = match kept.locate(|at, _| at >= first, &result.columns, || judged.batches())? {
+            None if judged.schema.index_of("_file").is_err() => check.file_at_fault(result)?,
+            found => found,
+        };
+        (result.segment, result.segment_rows) = found.unzip();
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) fn of(
         return Ok(Default::default());
     }
     let tables = expectations.iter().map(|it| it.tables[0].as_str()).collect();
-    // A table may hold the rows of a date that failed, which must not pass for the norm.
+    // A table may still hold the rows of a date that failed, which are then judged again.
     let reads_dates = expectations.iter().any(|it| matches!(it.check.expectation(), Expectation::ColumnAnomaly(rule) if !rule.is_by_run()));
     let mut runs = RecentRuns::of(&context.store)?;
     loop {

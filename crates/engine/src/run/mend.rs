@@ -6,19 +6,21 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use tablegate_append::{RowKeys, Segments, TableFiles};
 use tablegate_connectors::FileTable;
-use tablegate_connectors::internal::with_origin;
+use tablegate_connectors::internal::{with_null_values_of, with_origin};
 use tablegate_core::names::{Match, fold, resolve};
-use tablegate_core::{Code, Error, Result};
+use tablegate_core::{Code, Error, Result, Warning, counted};
 use tablegate_evidence::CHECK;
 use tablegate_gating::{FirstPass, Projection, Rows};
 use tablegate_operators::internal::sample_row;
 use tablegate_sql::{Relation, slice};
 
 use super::replay::{Release, marked};
+use crate::model::Work;
 use crate::plan::Mended;
 
-/// Judges the mended rows, and takes the rows that they stand in for out of each quarantine.
-pub(super) fn judge(release: &mut Release<'_, '_>, mended: &Mended) -> Result<()> {
+/// Judges the mended rows, and takes the rows that they stand in for out of each quarantine. It
+/// warns if they stand in for more rows than they are.
+pub(super) fn judge(release: &mut Release<'_, '_>, mended: &Mended) -> Result<Option<Warning>> {
     let (workers, bound, context) = (release.tables.workers, release.bound, release.tables.context);
     let (gate, resources, schema) = (&bound.gate, context.resources(), &bound.input.schema);
     let keys = key_columns(gate.table(), schema, &mended.key)?;
@@ -91,7 +93,21 @@ pub(super) fn judge(release: &mut Release<'_, '_>, mended: &Mended) -> Result<()
         gained.add(writer.finish()?, &release.tables.transaction);
         held.gained = Some((gained, segments));
     }
-    Ok(())
+    // Two quarantines may hold the same row.
+    let replaced = release
+        .held
+        .iter()
+        .map(|held| (held.stays.len() - held.stays.count_set_bits()) as u64)
+        .max()
+        .unwrap_or(0);
+    Ok((replaced > rows.rows()).then(|| {
+        let (held, own) = (counted(replaced, "quarantined row"), counted(rows.rows(), "row"));
+        let message = format!(
+            "{held} have the keys of the {own} in {}, and all of them leave the quarantine",
+            file.path
+        );
+        Warning::coded(Code::RowsDropped, message).on_table(gate.table())
+    }))
 }
 
 fn key_columns(table: &str, schema: &Schema, key: &[String]) -> Result<RowKeys> {
@@ -126,10 +142,15 @@ impl<'a> MendedFile<'a> {
         let types = Vec::from_iter(
             schema.fields().iter().map(|it| (it.name().clone(), it.data_type().clone())),
         );
-        let files = mended
-            .file
-            .open(Path::new(""), &types)?
-            .settle(resources.thread_count(), &resources.stop)?;
+        let file = match context.model.tables[table]
+            .step
+            .and_then(|at| context.model.steps[at].work.as_ref())
+        {
+            Some(Work::Files { source, .. }) => with_null_values_of(mended.file.clone(), source),
+            _ => mended.file.clone(),
+        };
+        let files =
+            file.open(Path::new(""), &types)?.settle(resources.thread_count(), &resources.stop)?;
         let own = files.schema();
         let names = Vec::from_iter(own.fields().iter().map(|field| fold(field.name())));
 

@@ -133,7 +133,7 @@ impl Merge<'_, '_> {
             }
             ledger.quarantine = declared.role == Role::Quarantine;
             if *name == main {
-                if !self.is_by_file || !(ledger.files.is_empty() && change.taken.is_empty()) {
+                if !(self.is_by_file && ledger.files.is_empty() && change.taken.is_empty()) {
                     ledger.columns = bound
                         .input
                         .schema

@@ -117,11 +117,13 @@ pub(super) fn release(tables: &mut StagedTables<'_>, bound: &BoundTable) -> Resu
         tally: Tally::default(),
         segments: Segments::default(),
     };
-    match context.kind {
+    let warning = match context.kind {
         RunKind::Replay(_, Some(mended)) => super::mend::judge(&mut release, mended)?,
-        _ => release.judge_held()?,
-    }
-    release.finish(content, ledger)
+        _ => release.judge_held().map(|()| None)?,
+    };
+    let mut gated = release.finish(content, ledger)?;
+    gated.warnings.extend(warning);
+    Ok(gated)
 }
 
 /// A quarantine during a replay.

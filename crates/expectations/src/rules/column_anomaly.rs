@@ -7,7 +7,7 @@ use tablegate_anomaly::compare;
 use tablegate_core::{Anomaly, Code, Error, Profile, Result};
 
 use super::{Finding, Judge, Rule, rule};
-use crate::binder::{Binder, Operand, all};
+use crate::binder::{Binder, Operand, Slot, all};
 use crate::context::PastBatch;
 use crate::functions::{EXAMPLES, profilers};
 use crate::query::Aggregate;
@@ -187,8 +187,13 @@ impl ColumnAnomaly {
         Ok(watched)
     }
 
-    /// An aggregate that profiles today's batch and, with `by`, those of the window.
-    fn measure(&self, binder: &Binder<'_>, columns: &[Operand]) -> Result<Aggregate> {
+    /// An aggregate that profiles today's batch and, with `by`, those of the window. With `by` there
+    /// is also one that lists the dates of the rows under test.
+    fn measure(
+        &self,
+        binder: &mut Binder<'_>,
+        columns: &[Operand],
+    ) -> Result<(Slot, Option<Slot>)> {
         let today = format!("DATE {}", sql::text(&binder.calendar.today.to_string()));
         let call = |day: &str| {
             format!(
@@ -196,24 +201,56 @@ impl ColumnAnomaly {
                 Vec::from_iter(columns.iter().map(|it| it.sql.as_str())).join(", ")
             )
         };
-        let Some(by) = &self.by else { return Ok(binder.aggregate(call(&today))) };
+        let Some(by) = &self.by else { return Ok((binder.measure(call(&today)), None)) };
         let by = Operand::new(by, binder.table, binder.calendar)?;
         by.check_single("`by`")?;
-        let day = by.date(binder.zone())?;
+        let (day, whole) = (by.date(binder.zone())?, binder.tables.get(&binder.check.table)?);
         let until_today = sql::all(&Vec::from_iter(
             binder.filter.clone().into_iter().chain([format!("{day} <= {today}")]),
         ));
-        let (table, days) =
-            (binder.table.sql(), self.window.saturating_add(1).min(i32::MAX as usize));
+        let (table, days) = (whole.sql(), self.window.saturating_add(1).min(i32::MAX as usize));
         let latest = format!(
             "SELECT DISTINCT {day} AS tg_day FROM {table} WHERE {until_today} ORDER BY tg_day DESC LIMIT {days}"
         );
         let filter = format!("{until_today} AND {day} >= (SELECT min(tg_day) FROM ({latest}))");
-        Ok(Aggregate {
-            filter: Some(filter),
-            alone: true,
-            ..Aggregate::new(binder.table, call(&day))
-        })
+        let profiles =
+            Aggregate { filter: Some(filter), alone: true, ..Aggregate::new(whole, call(&day)) };
+        let distinct = format!(
+            "(SELECT DISTINCT {day} AS tg_day FROM {}{})",
+            binder.table.sql(),
+            sql::filter(binder.filter.as_deref())
+        );
+        let dates =
+            Aggregate { table: distinct, ..Aggregate::new(whole, "array_agg(tg_day)".to_owned()) };
+        Ok((binder.add(profiles), Some(binder.add(dates))))
+    }
+
+    /// Judges the logical date, and each earlier one that no run has passed as it is now.
+    fn judge_dates(
+        &self,
+        by: &str,
+        days: &BTreeMap<NaiveDate, Profile>,
+        is_due: impl Fn(NaiveDate) -> bool,
+    ) -> Finding {
+        let (mut all, mut earlier) = (Finding::default(), Vec::new());
+        for (&day, profile) in days {
+            let is_today = days.last_key_value().is_some_and(|(last, _)| *last == day);
+            let mut found = if is_today || is_due(day) {
+                self.judge((day, profile), &earlier, false)
+            } else {
+                Finding::default()
+            };
+            if found.anomalies.is_empty() {
+                earlier.push((day, profile));
+            }
+            for anomaly in found.anomalies.iter_mut().filter(|_| !is_today) {
+                anomaly.segment.get_or_insert_default().insert(by.to_owned(), day.to_string());
+                anomaly.history.clear();
+            }
+            all.anomalies.splice(0..0, found.anomalies);
+            all.warning = found.warning.or(all.warning);
+        }
+        all
     }
 
     fn judge(
@@ -264,7 +301,7 @@ fn no_rows(earlier: &[(NaiveDate, &Profile)]) -> Anomaly {
 impl Rule for ColumnAnomaly {
     fn compile(&self, binder: &mut Binder<'_>) -> Result<Judge> {
         let watched = self.watched(binder)?;
-        let measured = binder.add(self.measure(binder, &watched)?);
+        let (profiles, dates) = self.measure(binder, &watched)?;
         let (history, today, table) = (
             binder.history,
             binder.calendar.today,
@@ -273,12 +310,13 @@ impl Rule for ColumnAnomaly {
         let mut norm: Vec<_> =
             self.norm(table, history, today).into_iter().rev().take(self.window).cloned().collect();
         norm.reverse();
-        let is_repeat = self.is_by_run()
-            && history.additions.contains_key(table)
-            && norm.last().is_some_and(|it| it.day == today);
-        let has_passed = BTreeMap::from_iter(
-            self.recorded(table, history, today).iter().map(|it| (it.day, it.passed)),
-        );
+        let is_repeat =
+            history.additions.contains_key(table) && norm.last().is_some_and(|it| it.day == today);
+        // The rows of an appended table's first run are its history.
+        let are_rows_new = history.additions.get(table).is_some_and(|it| it.committed > 0);
+        let recorded = self.recorded(table, history, today);
+        let passed = recorded.iter().rfind(|it| it.passed).and_then(|it| it.day.succ_opt());
+        let first_due = passed.or(recorded.first().map(|it| it.day)).unwrap_or(today);
         let (rule, is_replay, is_accepted) =
             (self.clone(), history.is_replay, history.accepted.contains(table));
         let (names, columns): (Vec<_>, Vec<_>) =
@@ -290,18 +328,32 @@ impl Rule for ColumnAnomaly {
                 ));
             }
             let mut days = BTreeMap::from_iter(
-                profilers(&readings.0[measured.0])?
+                profilers(&readings.0[profiles.0])?
                     .into_iter()
                     .map(|(day, it)| (day, it.profile(&names))),
             );
-            let mut profile = days.remove(&today).unwrap_or_default();
-            profile.basis = rule.basis();
-            days.retain(|day, _| has_passed.get(day) != Some(&false));
-            let earlier: Vec<_> = match rule.is_by_run() {
-                true => norm.iter().map(|it| (it.day, &it.profile)).collect(),
-                false => days.iter().map(|(day, it)| (*day, it)).collect(),
+            days.entry(today).or_default().basis = rule.basis();
+            let finding = match rule.by.as_ref().zip(dates) {
+                None => rule.judge(
+                    (today, &days[&today]),
+                    &Vec::from_iter(norm.iter().map(|it| (it.day, &it.profile))),
+                    is_repeat,
+                ),
+                Some((by, dates)) => {
+                    let mut new = readings.dates(dates)?;
+                    new.retain(|day| are_rows_new || day.is_none());
+                    let mut finding = rule
+                        .judge_dates(by, &days, |day| day >= first_due || new.contains(&Some(day)));
+                    if new.iter().any(|day| day.is_none_or(|day| !days.contains_key(&day))) {
+                        let why = format!(
+                            "did not judge some rows, whose `{by}` is null, after the logical date or before its window"
+                        );
+                        finding.warning = Some((Code::Unchecked, why));
+                    }
+                    finding
+                }
             };
-            let finding = rule.judge((today, &profile), &earlier, is_repeat);
+            let profile = days.remove(&today)?;
             let at_fault =
                 BTreeSet::from_iter(finding.anomalies.iter().map(|it| it.column.as_ref()));
             let read =

@@ -21,7 +21,7 @@ use crate::{Check, session};
 /// It is counted, held to its threshold, masked and reported as an `sql` expectation is.
 ///
 /// ```
-/// use datafusion::prelude::{DataFrame, col, lit};
+/// use datafusion::prelude::{DataFrame, ident, lit};
 /// use tablegate_expectations::CustomExpectation;
 ///
 /// struct Balanced;
@@ -32,7 +32,7 @@ use crate::{Check, session};
 ///         rows: DataFrame,
 ///         _settings: &serde_json::Value,
 ///     ) -> datafusion::error::Result<DataFrame> {
-///         rows.filter((col("debit") - col("credit")).not_eq(lit(0)))
+///         rows.filter((ident("debit") - ident("credit")).not_eq(lit(0)))
 ///     }
 /// }
 /// ```

@@ -232,6 +232,12 @@ fn float(value: &str) -> String {
     sql::cast(value, &DataType::Float64)
 }
 
+/// A statistic as an example shows it, with no zeros at its end.
+fn written(value: &str, is_exact: bool) -> String {
+    let digits = sql::cast(&sql::cast(value, &DataType::Decimal256(76, 12)), &DataType::Utf8);
+    if is_exact { format!("rtrim(rtrim({digits}, '0'), '.')") } else { value.to_owned() }
+}
+
 /// Such as `g0, g1, `.
 fn key_names(count: usize) -> String {
     (0..count).map(|at| format!("g{at}, ")).collect()
@@ -280,7 +286,7 @@ impl Rule for Metric {
         let (mut query, is_exact) =
             self.query(binder.table, binder.filter.as_deref(), value, &groups)?;
         let (keys, mut conditions, mut shown) =
-            (key_names(groups.len()), self.bounds(is_exact), float("v"));
+            (key_names(groups.len()), self.bounds(is_exact), written("v", is_exact));
         if let Some(EqualTo { column, .. }) = &self.equal_to {
             let (value, groups) =
                 parts(binder.target()?, column.as_ref().or(self.column.as_ref()))?;
@@ -297,11 +303,11 @@ impl Rule for Metric {
             conditions.push(match is_exact && is_theirs_exact && self.tolerance == 0.0 {
                 true => "v = o".to_owned(),
                 false => format!(
-                    "NOT isnan({own} - {other}) AND abs({own} - {other}) <= {} * abs({other})",
-                    sql::float(self.tolerance + ROUNDING)
+                    "abs({other}) < {} AND NOT isnan({own}) AND abs({own} - {other}) <= {} * abs({other})",
+                    sql::float(f64::INFINITY), sql::float(self.tolerance + ROUNDING)
                 ),
             });
-            shown = format!("{own}, {other}");
+            shown = format!("{shown}, {}", written("o", is_theirs_exact));
         }
         let over =
             |call| Aggregate { table: format!("({query})"), ..Aggregate::new(binder.table, call) };

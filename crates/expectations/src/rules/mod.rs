@@ -14,8 +14,9 @@ pub(crate) mod schema;
 pub(crate) mod sql;
 pub(crate) mod values;
 
+use chrono::NaiveDate;
 use datafusion::arrow::array::AsArray;
-use datafusion::arrow::datatypes::UInt64Type;
+use datafusion::arrow::datatypes::{Date32Type, UInt64Type};
 use datafusion::common::ScalarValue;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Anomaly, Code, Criticality, Profile, Result};
@@ -106,6 +107,17 @@ impl Readings {
         Some(list.value(0).as_primitive_opt::<UInt64Type>()?.values().to_vec())
     }
 
+    fn dates(&self, slot: Slot) -> Option<Vec<Option<NaiveDate>>> {
+        let ScalarValue::List(list) = &self.0[slot.0] else { return None };
+        let days = list.value(0);
+        Some(
+            days.as_primitive_opt::<Date32Type>()?
+                .iter()
+                .map(|day| NaiveDate::from_epoch_days(day?))
+                .collect(),
+        )
+    }
+
     fn offenders(&self, offenders: Slot, total: Slot) -> Option<Finding> {
         let Offenders { rows, examples } = Offenders::from_scalar(&self.0[offenders.0])?;
         Some(Finding { examples, ..Finding::new(rows, self.count(total)?) })
@@ -176,6 +188,7 @@ macro_rules! rule {
         }
 
         impl $name {
+            #[allow(clippy::too_many_arguments, reason = "it has one for each setting")]
             fn of($($field: $type),*) -> Self {
                 let (criticality, scope) = Default::default();
                 Self { $($field,)* label: None, filter: None, threshold: 0.0, criticality, scope }
