@@ -11,7 +11,7 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
 use tablegate::store::Store;
-use tablegate::store::internal::s3;
+use tablegate::store::internal::remote;
 use tablegate::store::internal::storage::{LocalDisk, Storage};
 
 use crate::s3::fresh_prefix;
@@ -82,8 +82,11 @@ fn a_run_that_is_overtaken_commits_unless_the_winner_wrote_one_of_its_tables() {
 fn assert_whole(sandbox: &Sandbox, store: &Store) -> u64 {
     sandbox.run("verify", 0);
     let log = store.root().join("log");
-    let entries =
-        if s3::is_url(&log) { s3::bucket(&log).unwrap().list(&log) } else { LocalDisk.list(&log) };
+    let entries = if remote::is_url(&log) {
+        remote::bucket(&log).unwrap().list(&log)
+    } else {
+        LocalDisk.list(&log)
+    };
     let numbers =
         entries.unwrap().into_iter().filter_map(|it| it.name.strip_suffix(".json")?.parse().ok());
     let newest = store.latest().unwrap().version();
@@ -105,9 +108,12 @@ tables:
   events: {{source: in/*.csv, mode: append}}
   copy: {{sql: SELECT * FROM events, mode: append, incremental: events}}"
     ));
-    let store =
-        Store::open(if s3::is_url(place.as_ref()) { place.into() } else { sandbox.path(place) })
-            .unwrap();
+    let store = Store::open(if remote::is_url(place.as_ref()) {
+        place.into()
+    } else {
+        sandbox.path(place)
+    })
+    .unwrap();
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let began = Instant::now();
     sandbox.write("in/1.csv", "n\n1\n").run("run", 0);
@@ -146,15 +152,18 @@ tables:
     ["events", "copy"].iter().for_each(|table| assert_counts_to(&sandbox, table, rows + 1));
 }
 
-fn races(place: &str) {
+pub(crate) fn races(place: &str) {
     const WRITERS: u64 = 8;
     const ROUNDS: u64 = 4;
     let table = |name: &str| format!("  {name}: {{source: {name}/*.csv, mode: append}}\n");
     let own: String = (0..WRITERS).map(|writer| table(&format!("own{writer}"))).collect();
     let sandbox = &Sandbox::new(&format!("store: {place}\ntables:\n{own}{}", table("shared")));
-    let store =
-        Store::open(if s3::is_url(place.as_ref()) { place.into() } else { sandbox.path(place) })
-            .unwrap();
+    let store = Store::open(if remote::is_url(place.as_ref()) {
+        place.into()
+    } else {
+        sandbox.path(place)
+    })
+    .unwrap();
     // A file appears whole, since another writer may be looking.
     let add = |table: &str, n: u64| {
         let (hidden, name) = (format!("{table}/.{n}"), format!("{table}/{n}.csv"));

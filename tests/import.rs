@@ -324,7 +324,7 @@ models:
     description: One row for each order
     config: {materialized: table, tags: [sales], meta: {owner: shop@example.com}}
     tests:
-      - dbt_utils.equal_rowcount: {compare_model: ref('x')}
+      - dbt_utils.fewer_rows_than: {compare_model: ref('x')}
     columns:
       - name: id
         tests:
@@ -441,4 +441,104 @@ fn every_example_of_the_standard_loads_and_gates() {
             .write("data/transactions_tbl.jsonl", row.to_string())
             .run("check --fail-on warning", status);
     }
+}
+
+/// Each test of a package, with rows that meet it and one more row that breaks it.
+#[test]
+fn the_tests_of_dbt_packages_pass_and_fail_as_their_macros_do() {
+    let tests = [
+        ("dbt_utils.not_accepted_values: {column_name: s, values: [x]}", "3,3,x"),
+        (
+            "dbt_utils.relationships_where: {column_name: a, to: ref('u'), field: a, from_condition: b > 0}",
+            "9,1,c",
+        ),
+        ("dbt_utils.not_null_proportion: {column_name: s, at_least: 0.7}", "3,3,"),
+        ("dbt_utils.equal_rowcount: {compare_model: ref('u')}", "3,3,c"),
+        ("expect_column_values_to_not_be_null: {column_name: s, row_condition: a > 1}", "3,3,"),
+        ("expect_column_values_to_be_unique: {column_name: s}", "3,3,ab"),
+        ("expect_column_values_to_be_null: {column_name: s, row_condition: a > 2}", "3,3,c"),
+        (
+            "expect_column_values_to_be_between: {column_name: a, max_value: 3, strictly: true}",
+            "3,3,c",
+        ),
+        ("expect_column_values_to_be_in_set: {column_name: s, value_set: [ab, cd]}", "3,3,"),
+        (
+            "expect_column_values_to_not_be_in_set: {column_name: a, value_set: [3], quote_values: false}",
+            "3,3,c",
+        ),
+        ("expect_column_values_to_match_regex: {column_name: s, regex: '[a-d]{2}'}", "3,3,c"),
+        ("expect_column_values_to_not_match_regex: {column_name: s, regex: x}", "3,3,axa"),
+        ("expect_column_values_to_match_like_pattern: {column_name: s, like_pattern: __}", "3,3,c"),
+        ("expect_column_value_lengths_to_be_between: {column_name: s, min_value: 2}", "3,3,c"),
+        ("expect_column_value_lengths_to_equal: {column_name: s, value: 2}", "3,3,c"),
+        ("expect_column_pair_values_to_be_equal: {column_A: a, column_B: b}", "3,4,c"),
+        (
+            "expect_column_pair_values_A_to_be_greater_than_B: {column_A: a, column_B: b, or_equal: true}",
+            "3,4,c",
+        ),
+        ("expect_compound_columns_to_be_unique: {column_list: [a, b]}", "1,1,c"),
+        ("expect_table_row_count_to_be_between: {min_value: 1, max_value: 2}", "3,3,c"),
+        ("expect_table_row_count_to_equal: {value: 2}", "3,3,c"),
+        ("expect_table_row_count_to_equal_other_table: {compare_model: ref('u')}", "3,3,c"),
+        ("expect_column_min_to_be_between: {column_name: a, min_value: 1}", "0,3,c"),
+        ("expect_column_max_to_be_between: {column_name: a, max_value: 2}", "3,3,c"),
+        ("expect_column_sum_to_be_between: {column_name: a, max_value: 3}", "3,3,c"),
+        ("expect_column_mean_to_be_between: {column_name: a, max_value: 1.5}", "2,3,c"),
+        ("expect_column_distinct_count_to_equal: {column_name: a, value: 2}", "3,3,c"),
+    ];
+    let listed = tests
+        .map(|it| format!("      - {}\n", it.0.replace("expect_", "dbt_expectations.expect_")));
+    let (sandbox, clean) = (Sandbox::empty(), "a,b,s\n1,1,ab\n2,2,cd\n");
+    let statuses = |rows: &str, status| {
+        let report = sandbox.write("t.csv", rows).json("check", status);
+        Vec::from_iter(
+            report["expectations"].as_array().unwrap().iter().map(|it| it["status"].clone()),
+        )
+    };
+    let whole = ["at_least_one", "not_constant"]
+        .map(|it| format!("      - dbt_utils.{it}: {{column_name: b}}\n"));
+    let import = |tests: &str| {
+        let _ = std::fs::remove_file(sandbox.path("tablegate.yaml"));
+        sandbox.write("t.csv", clean).write("u.csv", clean);
+        sandbox.write("schema.yml", format!("models:\n  - name: t\n    tests:\n{tests}"));
+        let said = sandbox.run("import schema.yml --owner a@example.com", 0).all();
+        assert!(!said.contains("warning"), "{said}");
+    };
+    for (test, (_, spoiled)) in listed.iter().zip(tests) {
+        import(test);
+        assert_eq!(statuses(clean, 0), ["passed"], "{test}");
+        assert_eq!(statuses(&format!("{clean}{spoiled}\n"), 1), ["failed"], "{test}");
+    }
+    import(&whole.concat());
+    assert_eq!(statuses(clean, 0), ["passed", "passed"]);
+    assert_eq!(statuses("a,b\n1,1\n2,1\n", 1), ["passed", "failed"]);
+    assert_eq!(statuses("a,b\n1,\n", 1), ["failed", "passed"]);
+}
+
+#[test]
+fn a_manifest_that_dbt_has_not_compiled_gives_what_can_be_known_and_lists_the_rest() {
+    let test = |name: &str, code: &str| json!({"resource_type": "test", "name": name, "raw_code": code, "original_file_path": "tests/a.sql"});
+    let manifest = json!({
+        "metadata": {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "postgres"},
+        "nodes": {
+            "model.shop.t": {"resource_type": "model", "name": "t", "database": "shop", "relation_name": r#""shop"."public"."T""#},
+            "test.shop.plain": test("plain", "{{ config(tags=['a']) }}select 1 from {{ ref('t') }};"),
+            "test.shop.templated": test("templated", "select {{ var('most') }}"),
+        },
+    });
+    let sandbox = Sandbox::empty();
+    sandbox
+        .write("manifest.json", manifest.to_string())
+        .run("import manifest.json", 0)
+        .says(&["`templated`: it is not carried over", "DATABASE_URL"]);
+    let project = sandbox.read("tablegate.yaml");
+    assert!(
+        project.contains(r#"table: '"public"."T"'"#)
+            && project.contains(r#"select 1 from \"shop\".\"public\".\"T\"\n)"#),
+        "{project}"
+    );
+    sandbox
+        .write("manifest.json", "{")
+        .run("import manifest.json --project b.yaml", 2)
+        .says(&["not a dbt manifest"]);
 }

@@ -4,6 +4,8 @@
 mod alerts;
 mod anomaly;
 mod appends;
+mod arrow_ipc;
+mod buckets;
 mod cases;
 #[cfg(feature = "cluster")]
 mod cluster;

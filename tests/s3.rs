@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde_json::json;
 use tablegate::arrow::datatypes::{DataType, Field, Schema};
 use tablegate::chrono::{TimeDelta, Utc};
-use tablegate::store::internal::s3;
+use tablegate::store::internal::remote;
 use tablegate::store::{RunStamp, Store, Vacuum};
 
 use crate::sandbox::{Ran, Sandbox};
@@ -42,13 +42,13 @@ pub(crate) fn fresh_prefix() -> String {
 }
 
 pub(crate) fn put(url: String, content: &str) {
-    let mut object = s3::bucket(url.as_ref()).unwrap().create(url.as_ref()).unwrap();
+    let mut object = remote::bucket(url.as_ref()).unwrap().create(url.as_ref()).unwrap();
     object.write_all(content.as_bytes()).unwrap();
     object.sync().unwrap();
 }
 
 fn get(url: String) -> Vec<u8> {
-    s3::bucket(url.as_ref()).unwrap().read(url.as_ref()).unwrap()
+    remote::bucket(url.as_ref()).unwrap().read(url.as_ref()).unwrap()
 }
 
 /// Runs the command through a proxy. `meddle` is given each request's head and the server's whole
@@ -117,7 +117,10 @@ pub(crate) fn one_table() -> (Sandbox, Store) {
 #[test]
 #[ignore = "needs MinIO: source .ci/minio"]
 fn a_project_lives_wholly_on_s3() {
-    let at = fresh_prefix();
+    live_wholly_at(&fresh_prefix());
+}
+
+pub(crate) fn live_wholly_at(at: &str) {
     let sandbox = Sandbox::new(&format!(
         "store: {at}/store/
 tables:
@@ -236,7 +239,7 @@ fn a_server_that_ignores_if_none_match_is_refused() {
         if reply.starts_with(b"HTTP/1.1 412") { answer("200 OK") } else { reply }
     };
     through_proxy(&sandbox, "run", 3, accept).says(&["ignores `If-None-Match`"]);
-    assert_eq!(s3::bucket(store.root()).unwrap().objects_below(store.root()).unwrap(), []);
+    assert_eq!(remote::bucket(store.root()).unwrap().objects_below(store.root()).unwrap(), []);
 }
 
 #[test]
@@ -251,8 +254,8 @@ fn a_lease_protects_a_transaction_until_it_is_silent_and_then_bars_it() {
     slow.stage("t", &Schema::new(vec![Field::new("n", DataType::Int64, true)]), Vec::new())
         .unwrap();
     let data = store.root().join("data");
-    while s3::bucket(&data).unwrap().list(&data).unwrap().is_empty() {}
-    let (bucket, leases) = (s3::bucket(&data).unwrap(), store.root().join("leases"));
+    while remote::bucket(&data).unwrap().list(&data).unwrap().is_empty() {}
+    let (bucket, leases) = (remote::bucket(&data).unwrap(), store.root().join("leases"));
     let renewed = || bucket.list(&leases).unwrap()[0].modified;
     let taken = renewed();
     let mut seconds = (0..120).inspect(|_| sleep(Duration::from_secs(1)));

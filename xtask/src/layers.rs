@@ -7,9 +7,10 @@ use serde_json::Value;
 use crate::{Result, cargo, items, output};
 
 /// A crate may depend only on those before it.
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 26] = [
     "tablegate-core",
     "tablegate-runtime",
+    "tablegate-cloud",
     "tablegate-yaml",
     "tablegate-classifiers",
     "tablegate-metaflags",
@@ -18,6 +19,7 @@ const LAYERS: [&str; 25] = [
     "tablegate-anomaly",
     "tablegate-expectations",
     "tablegate-connector-api",
+    "tablegate-adbc",
     "tablegate-postgres",
     "tablegate-delta",
     "tablegate-connectors",
@@ -26,7 +28,6 @@ const LAYERS: [&str; 25] = [
     "tablegate-append",
     "tablegate-gating",
     "tablegate-evidence",
-    "tablegate-anomaly",
     "tablegate-start",
     "tablegate-engine",
     "tablegate-cluster",
@@ -35,15 +36,17 @@ const LAYERS: [&str; 25] = [
     "tablegate-python",
 ];
 
-pub(crate) const WITHOUT_DATAFUSION: [&str; 10] = [
+pub(crate) const WITHOUT_DATAFUSION: [&str; 12] = [
     "core",
     "runtime",
+    "cloud",
     "yaml",
     "classifiers",
     "metaflags",
     "store",
     "operators",
     "connector-api",
+    "adbc",
     "postgres",
     "report",
 ];
@@ -88,9 +91,10 @@ fn faults(graph: &Graph) -> Vec<String> {
         let allowed: &[&str] = match name.as_str() {
             "tablegate-cli" => &["tablegate"],
             "tablegate-connector-api" => &["tablegate-core"],
-            // Our own connectors have no more to work with than anyone else's.
-            "tablegate-postgres" | "tablegate-delta" => {
-                &["tablegate-core", "tablegate-connector-api"]
+            // Our own connectors have no more to work with than anyone else's, but for the
+            // settings of `object_store`.
+            "tablegate-adbc" | "tablegate-postgres" | "tablegate-delta" => {
+                &["tablegate-core", "tablegate-connector-api", "tablegate-cloud"]
             }
             _ => &LAYERS[..layer],
         };

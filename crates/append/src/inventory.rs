@@ -88,7 +88,7 @@ pub fn source_folder(file: &SourceFile, project: &Path) -> String {
 }
 
 fn relative(folder: &Path, project: &Path) -> String {
-    if tablegate_store::internal::s3::is_url(folder) {
+    if tablegate_store::internal::remote::is_url(folder) {
         return folder.to_string_lossy().into_owned();
     }
     let absolute = |path: &Path| {

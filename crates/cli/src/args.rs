@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// The project file [default: tablegate.yaml]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     project: Option<PathBuf>,
-    /// The store's folder or s3:// URL, in place of the project's
+    /// The store's folder or s3://, gs:// or az:// URL, in place of the project's
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     store: Option<PathBuf>,
     /// Use this one of the project's `environments`

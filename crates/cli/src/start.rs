@@ -12,7 +12,7 @@ use crate::{diagnostics, interrupt};
 
 #[derive(clap::Args)]
 pub(crate) struct Init {
-    /// Files, folders or globs: CSV, TSV, JSON, JSON Lines, Parquet or xlsx
+    /// Files, folders or globs: CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The address that owns the tables
@@ -91,7 +91,7 @@ impl Reading {
 
 #[derive(clap::Args)]
 pub(crate) struct Import {
-    /// An ODCS v3 contract or a dbt schema.yml
+    /// An ODCS v3 contract, a dbt schema.yml, or a dbt project's target/manifest.json
     contract: PathBuf,
     /// The address that owns the tables, in place of the contract's
     #[arg(long, value_name = "EMAIL")]

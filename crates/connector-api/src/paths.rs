@@ -18,7 +18,7 @@ pub fn local(text: &str) -> Result<String> {
         }
         // The rest of a URL may hold a password.
         Some((scheme, _)) => Err(Error::project(format!("`{scheme}://` URLs are not supported"))
-            .with_help("give a local path, a `file://` URL or, except for Delta, an `s3://` URL")),
+            .with_help("give a local path, or a `file://`, `s3://`, `gs://` or `az://` URL")),
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 use tablegate_connector_api::{Location, TableLocation};
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use crate::paths;
 
@@ -23,15 +23,15 @@ enum Kind {
 impl Address {
     /// The address of a path as a project file has it, which may hold variables and be a URL.
     pub fn of_path(written: &str, base: &Path) -> Self {
-        let url = crate::s3::url(written).ok().flatten();
+        let url = crate::remote::url(written).ok().flatten();
         // A variable that is not set yet stays as it is written.
         let path = url.or_else(|| paths::resolve(written, base).ok());
         Self::of_resolved(&path.unwrap_or_else(|| base.join(written)))
     }
 
-    /// The address of a local path or an S3 URL that holds no variable.
+    /// The address of a local path or a bucket's URL that holds no variable.
     pub fn of_resolved(path: &Path) -> Self {
-        Self(Kind::Path(if s3::is_url(path) { path.to_owned() } else { real(path) }))
+        Self(Kind::Path(if remote::is_url(path) { path.to_owned() } else { real(path) }))
     }
 
     /// The address of a connector's location, unless that is of a sort that cannot be compared.

@@ -48,7 +48,7 @@ fn guesses(file: &InputFile, settings: &Settings, format: Format) -> Result<Gues
             let path = json::guess_records(&text()?)?;
             return Ok(Vec::from_iter(path.map(|path| ("records", path.into()))));
         }
-        Format::Json | Format::Jsonl | Format::Parquet => Vec::new(),
+        Format::Json | Format::Jsonl | Format::Parquet | Format::Arrow => Vec::new(),
         Format::Csv | Format::Tsv => {
             csv::doubts(text()?, format.delimiter().unwrap_or(b','), &options)?
         }

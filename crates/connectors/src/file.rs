@@ -10,11 +10,12 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Code, Error, Result, Warning};
-use tablegate_store::internal::s3::{self, Object, ObjectReader};
+use tablegate_store::internal::remote::{self, Object, ObjectReader};
 use twox_hash::XxHash3_128;
 
 use crate::panics::catch_quietly;
 use crate::ranges::{Place, Ranges};
+use crate::stdin::{self, Piped};
 
 pub(crate) trait Content: Read + Seek + Send {}
 
@@ -26,8 +27,10 @@ pub struct SourceFile {
     #[serde(serialize_with = "crate::partition::absolute")]
     path: PathBuf,
     name: String,
-    /// On S3, the object as it was listed. No other content is ever read for it.
+    /// In a bucket, the object as it was listed. No other content is ever read for it.
     object: Option<Object>,
+    #[serde(skip)]
+    piped: Option<Piped>,
     /// Tells of the files that were listed with it, and left out.
     #[serde(skip)]
     pub(crate) left_out: Option<Arc<Warning>>,
@@ -39,17 +42,26 @@ impl SourceFile {
         let below = path.strip_prefix(root).ok().filter(|below| below != &Path::new(""));
         let below = below.unwrap_or(path.file_name().unwrap_or_default().as_ref());
         let name = below.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-        Self { path, name, object: None, left_out: None }
+        Self { path, name, object: None, piped: None, left_out: None }
     }
 
-    pub(crate) fn on_s3(object: Object, root: &Path) -> Self {
+    pub(crate) fn in_bucket(object: Object, root: &Path) -> Self {
         Self { object: Some(object.clone()), ..Self::new(object.path, root) }
     }
 
+    /// It is named by its content, so that an appended table takes the same bytes only once.
+    pub(crate) fn piped(copy: Piped) -> Result<Self> {
+        let file = Self { piped: Some(copy), ..Self::new(stdin::TITLE.into(), Path::new("")) };
+        Ok(Self { name: format!("stdin-{}", file.fingerprint()?), ..file })
+    }
+
     fn open(&self) -> io::Result<Box<dyn Content>> {
-        Ok(match &self.object {
-            Some(object) => Box::new(ObjectReader::new(s3::bucket(&self.path)?, object.clone())),
-            None => Box::new(File::open(&self.path)?),
+        Ok(match (&self.object, &self.piped) {
+            (_, Some(copy)) => Box::new(copy.clone()),
+            (Some(object), _) => {
+                Box::new(ObjectReader::new(remote::bucket(&self.path)?, object.clone()))
+            }
+            _ => Box::new(File::open(&self.path)?),
         })
     }
 
@@ -64,21 +76,25 @@ impl SourceFile {
         &self.path
     }
 
-    /// Its size and the time of its last change, as they are now; on S3, as they were listed.
+    /// Its size and the time of its last change, as they are now; in a bucket, as they were listed.
     pub fn stamp(&self) -> Result<(u64, SystemTime)> {
         if let Some(object) = &self.object {
             return Ok((object.bytes, object.modified));
+        }
+        if let Some(copy) = &self.piped {
+            return Ok((copy.bytes, SystemTime::UNIX_EPOCH));
         }
         let stamp = self.path.metadata().and_then(|it| Ok((it.len(), it.modified()?)));
         stamp.map_err(|error| unreadable(self.path.display(), &error))
     }
 
-    /// Text that changes whenever the file does: its size, its times and its inode, or its mark on
-    /// S3. A file can change unseen within one tick of its disk's clock, so this waits for a short
+    /// Text that changes whenever the file does: its size, its times and its inode, or its mark in
+    /// a bucket. A file can change unseen within one tick of its disk's clock, so this waits for a short
     /// tick to pass, and is `None` during a long one.
     pub fn identity(&self) -> Option<String> {
         match &self.object {
             Some(object) => Some(format!("{} {}", object.bytes, object.e_tag.as_ref()?)),
+            None if self.piped.is_some() => None,
             None => local_identity(&self.path.metadata().ok()?),
         }
     }
@@ -109,18 +125,18 @@ pub(crate) struct InputFile {
 
 impl InputFile {
     pub(crate) fn new(path: PathBuf, base: &Path) -> Result<Self> {
-        if !s3::is_url(&path) {
+        if !remote::is_url(&path) {
             return Self::of(SourceFile::new(path, base), base);
         }
-        let object = s3::bucket(&path).and_then(|bucket| bucket.object(&path));
+        let object = remote::bucket(&path).and_then(|bucket| bucket.object(&path));
         let object = object.map_err(|error| unreadable(path.display(), &error))?;
-        Self::of(SourceFile::on_s3(object, base), base)
+        Self::of(SourceFile::in_bucket(object, base), base)
     }
 
     pub(crate) fn of(source: SourceFile, base: &Path) -> Result<Self> {
         let shown = source.path.strip_prefix(base).unwrap_or(&source.path).display().to_string();
-        if let Some(object) = &source.object {
-            return Ok(Self { stamp: (object.bytes, None), source, shown });
+        if source.object.is_some() || source.piped.is_some() {
+            return Ok(Self { stamp: (source.stamp()?.0, None), source, shown });
         }
         let metadata = source.path.metadata().map_err(|error| unreadable(&shown, &error))?;
         if !metadata.is_file() {
@@ -141,26 +157,32 @@ impl InputFile {
         self.stamp.0
     }
 
+    pub(crate) fn is_piped(&self) -> bool {
+        self.source.piped.is_some()
+    }
+
     pub(crate) fn open(&self) -> Result<Box<dyn Content>> {
-        match self.source.object {
-            Some(_) => self.source.open().map_err(|error| unreadable(self, &error)),
-            None => Ok(Box::new(self.open_local()?)),
+        match self.source.object.is_some() || self.is_piped() {
+            true => self.source.open().map_err(|error| unreadable(self, &error)),
+            false => Ok(Box::new(self.open_local()?)),
         }
     }
 
     /// Fails unless this machine finds the file, as it was when it was opened.
     pub(crate) fn reach(&self) -> Result<()> {
         let Some(object) = &self.source.object else { return self.open_local().map(drop) };
-        let found = s3::bucket(self.path()).and_then(|bucket| bucket.object(&object.path));
+        let found = remote::bucket(self.path()).and_then(|bucket| bucket.object(&object.path));
         found.map(drop).map_err(|error| unreadable(self, &error))
     }
 
     /// For reading these column chunks of a Parquet file, or with none its footer.
     pub(crate) fn open_chunks(&self, wanted: Vec<Range<u64>>) -> Result<Ranges> {
         let place = match &self.source.object {
+            None if self.is_piped() => Place::Piped(self.open()?.into()),
             None => Place::Local(self.open_local()?.into()),
             Some(object) => {
-                let bucket = s3::bucket(self.path()).map_err(|error| unreadable(self, &error))?;
+                let bucket =
+                    remote::bucket(self.path()).map_err(|error| unreadable(self, &error))?;
                 Place::Remote(bucket, object.clone())
             }
         };

@@ -24,6 +24,8 @@ pub enum Format {
     Json,
     /// An Excel workbook.
     Xlsx,
+    /// Arrow IPC, as a file or as a stream. Feather 2 is the same.
+    Arrow,
 }
 
 /// The derived schema leaves aliases out.
@@ -43,8 +45,13 @@ impl Format {
         }
     }
 
+    /// Whether its files say what type each column has.
+    pub(crate) fn is_typed(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
     pub(crate) fn is_text(self) -> bool {
-        !matches!(self, Self::Parquet | Self::Xlsx)
+        !self.is_typed() && self != Self::Xlsx
     }
 
     pub(crate) fn title(self) -> &'static str {
@@ -55,6 +62,7 @@ impl Format {
             Self::Jsonl => "JSON Lines",
             Self::Json => "JSON",
             Self::Xlsx => "a workbook",
+            Self::Arrow => "Arrow",
         }
     }
 }
@@ -87,6 +95,10 @@ impl<'a> Name<'a> {
             ("ndjson", Jsonl),
             ("json", Json),
             ("xlsx", Xlsx),
+            ("arrow", Arrow),
+            ("arrows", Arrow),
+            ("feather", Arrow),
+            ("ipc", Arrow),
         ];
         let (stem, format) = strip(name, &endings);
         Self { stem, format, compression }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer, ser};
 use tablegate_core::Result;
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use crate::extras::Extras;
 use crate::file::InputFile;
@@ -65,7 +65,7 @@ pub(crate) fn span(mut files: impl Iterator<Item = usize>) -> Range<usize> {
 
 /// Another process has another working folder.
 pub(crate) fn absolute<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    if s3::is_url(path) {
+    if remote::is_url(path) {
         return path.serialize(serializer);
     }
     std::path::absolute(path).map_err(ser::Error::custom)?.serialize(serializer)

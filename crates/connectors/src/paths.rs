@@ -9,7 +9,7 @@ use glob::Pattern;
 use tablegate_connector_api::paths::local;
 pub(crate) use tablegate_connector_api::paths::resolve;
 use tablegate_core::{Error, Result, expand_variables, expand_variables_with};
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use crate::file::{SourceFile, unreadable};
 
@@ -17,18 +17,18 @@ pub(crate) fn percent_decoded(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Checks a path of files, which may also be on S3, with no look at the environment.
+/// Checks a path of files, which may also be in a bucket, with no look at the environment.
 pub(crate) fn check(written: &str) -> Result<()> {
-    match s3::is_url(written.as_ref()) {
-        true => s3::check_url(written.as_ref()),
+    match remote::is_url(written.as_ref()) {
+        true => remote::check_url(written.as_ref()).map(drop),
         false => local(written).map(drop),
     }
 }
 
 /// The files at a path, in a folder or matched by a glob, sorted.
 pub(crate) fn list(written: &str, base: &Path) -> Result<Vec<SourceFile>> {
-    if let Some(url) = crate::s3::url(written)? {
-        return crate::s3::list(&url);
+    if let Some(url) = crate::remote::url(written)? {
+        return crate::remote::list(&url);
     }
     let path = resolve(written, base)?;
     if path.try_exists().unwrap_or(true) {

@@ -2,7 +2,7 @@
 //! has a window on the file, which one request or one system call fills with many small pages.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,9 +10,11 @@ use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use parquet::errors::Result;
 use parquet::file::reader::{ChunkReader, Length};
-use tablegate_store::internal::s3::{Bucket, Object};
+use tablegate_store::internal::remote::{Bucket, Object};
 
-/// The memory that one reader's windows share on S3, and the limits on each.
+use crate::file::Content;
+
+/// The memory that one reader's windows share in a bucket, and the limits on each.
 const ALL_BYTES: u64 = 32 << 20;
 const WINDOW_BYTES: Range<u64> = 64 << 10..8 << 20;
 /// On a disk, only chunks that are this small together are read whole. A larger one is read a page
@@ -22,24 +24,29 @@ const LOCAL_STEP_BYTES: u64 = 1 << 10;
 
 pub(crate) enum Place {
     Local(Mutex<File>),
+    Piped(Mutex<Box<dyn Content>>),
     Remote(Arc<dyn Bucket>, Object),
 }
 
 impl Place {
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
-        let mut file = match self {
-            Self::Local(file) => file.lock(),
-            Self::Remote(bucket, object) => return bucket.range(object, range),
-        };
-        let length = range.end - range.start;
-        let mut bytes = Vec::with_capacity(length as usize);
-        file.seek(SeekFrom::Start(range.start))?;
-        // `read_exact` would need the memory to be zeroed first.
-        if (&mut *file).take(length).read_to_end(&mut bytes)? as u64 != length {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+        match self {
+            Self::Local(file) => read_range(&mut *file.lock(), range),
+            Self::Piped(copy) => read_range(&mut *copy.lock(), range),
+            Self::Remote(bucket, object) => bucket.range(object, range),
         }
-        Ok(bytes.into())
     }
+}
+
+fn read_range(file: &mut impl Content, range: Range<u64>) -> io::Result<Bytes> {
+    let length = range.end - range.start;
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.seek(SeekFrom::Start(range.start))?;
+    // `read_exact` would need the memory to be zeroed first.
+    if file.take(length).read_to_end(&mut bytes)? as u64 != length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(bytes.into())
 }
 
 #[derive(Clone)]
@@ -84,7 +91,7 @@ impl Ranges {
         wanted.sort_by_key(|stretch| stretch.start);
         let share = (ALL_BYTES / wanted.len() as u64).clamp(WINDOW_BYTES.start, WINDOW_BYTES.end);
         let (whole, step) = match place {
-            Place::Local(_) => (LOCAL_WHOLE_BYTES, LOCAL_STEP_BYTES),
+            Place::Local(_) | Place::Piped(_) => (LOCAL_WHOLE_BYTES, LOCAL_STEP_BYTES),
             Place::Remote(..) => (share, share),
         };
         // Small neighbours share a request.

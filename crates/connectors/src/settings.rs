@@ -113,7 +113,7 @@ pub(crate) const KEYS: &[&str] = &[
 #[cfg_attr(feature = "schemars", schemars(inline))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
-    /// A file, a glob, a folder, or a `file://` or `s3://` URL.
+    /// A file, a glob, a folder, a `file://`, `s3://`, `gs://` or `az://` URL, or `-` for standard input.
     pub(crate) path: String,
     /// By default the file's name tells.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -310,7 +310,7 @@ impl Settings {
         let keys = [
             ("delimiter", self.delimiter.is_some(), is_delimited),
             ("encoding", self.encoding.is_some(), format.is_text()),
-            ("null_values", !self.null_values.is_empty(), format != Format::Parquet),
+            ("null_values", !self.null_values.is_empty(), !format.is_typed()),
             ("quote", self.quote.is_some(), is_delimited),
             ("escape", self.escape.is_some(), is_delimited),
             ("skip_rows", self.skip_rows.is_some(), is_grid),
@@ -319,7 +319,7 @@ impl Settings {
             ("skip_footer", self.skip_footer.is_some(), is_grid),
             ("records", self.records.is_some(), matches!(format, Format::Json | Format::Jsonl)),
             ("decimal", self.decimal.is_some(), is_grid),
-            ("date_format", self.date_format.is_some(), format != Format::Parquet),
+            ("date_format", self.date_format.is_some(), !format.is_typed()),
             ("sheet", self.sheet.is_some(), format == Format::Xlsx),
         ];
         keys.into_iter().filter(|(_, is_set, applies)| *is_set && !applies).map(move |(key, ..)| {

@@ -11,10 +11,11 @@ use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use tablegate_core::{Error, ErrorKind, Result};
 use tablegate_runtime::AtomicFile;
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use crate::csv::write_delimited;
 use crate::format::{Compression, Format, Name};
+use crate::ipc::write_ipc;
 use crate::json::write_json_lines;
 use crate::parquet::write_parquet;
 use crate::paths;
@@ -22,7 +23,7 @@ use crate::paths;
 /// A value that cannot be shown is an error, not a cell that says so.
 pub(crate) const STRICT: FormatOptions<'static> = FormatOptions::new().with_display_error(false);
 
-/// A Parquet, CSV, TSV or JSON Lines file to write a table to.
+/// A Parquet, Arrow, CSV, TSV or JSON Lines file to write a table to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileSink {
@@ -98,9 +99,9 @@ impl FileSink {
     ) -> Result<()> {
         let path = self.resolve(base)?;
         let format = self.format_of(&path)?;
-        if s3::is_url(&path) {
+        if remote::is_url(&path) {
             let mut object =
-                s3::bucket(&path).and_then(|it| it.create(&path)).map_err(io_failure)?;
+                remote::bucket(&path).and_then(|it| it.create(&path)).map_err(io_failure)?;
             self.encode(&mut object, format, schema, batches)?;
             return object.sync().map_err(io_failure);
         }
@@ -110,10 +111,10 @@ impl FileSink {
     }
 
     fn resolve(&self, base: &Path) -> Result<PathBuf> {
-        if s3::is_url(base) {
+        if remote::is_url(base) {
             return Ok(base.join(&self.path));
         }
-        crate::s3::url(&self.path)?.map_or_else(|| paths::resolve(&self.path, base), Ok)
+        crate::remote::url(&self.path)?.map_or_else(|| paths::resolve(&self.path, base), Ok)
     }
 
     fn encode(
@@ -131,6 +132,7 @@ impl FileSink {
         };
         match compression {
             None if format == Format::Parquet => write_parquet(file, schema, batches)?,
+            None if format == Format::Arrow => write_ipc(file, schema, batches)?,
             None => write_text(file, batches)?,
             Some(Compression::Gzip) => {
                 let mut encoder = GzEncoder::new(file, flate2::Compression::default());
@@ -150,10 +152,10 @@ impl FileSink {
     fn format_of(&self, path: &Path) -> Result<(Format, Option<Compression>)> {
         let name = Name::of(path);
         match (self.format.or(name.format), name.compression) {
-            (None | Some(Format::Json | Format::Xlsx), _) | (Some(Format::Parquet), Some(_)) => {
+            (None | Some(Format::Json | Format::Xlsx), _) | (Some(Format::Parquet | Format::Arrow), Some(_)) => {
                 Err(Error::project(format!("`{}` is of no format that can be written", self.path))
                     .with_help(
-                    "end the name in .parquet, .csv, .tsv or .jsonl (the last three may be followed by .gz or .zst), or set `format`"))
+                    "end the name in .parquet, .arrow, .csv, .tsv or .jsonl (the last three may be followed by .gz or .zst), or set `format`"))
             }
             (Some(format), _) if self.inert_formulas && format.delimiter().is_none() => {
                 Err(Error::project(format!("`inert_formulas` does not apply to {}", format.title())))

@@ -14,15 +14,17 @@ use crate::csv::{CsvTable, Sizes};
 use crate::extras::Extras;
 use crate::file::{InputFile, SourceFile, first_of, unreadable};
 use crate::format::{Format, Name};
+use crate::ipc::IpcTable;
 use crate::json::JsonTable;
 use crate::on_bad::OnBadFile;
 use crate::parquet::ParquetTable;
 use crate::settings::{HeaderSetting, KEYS, OnChangedFile, Settings};
 use crate::table::{Body, FileTable};
 use crate::text::TextFile;
-use crate::{detect, paths, xlsx};
+use crate::{detect, paths, stdin, xlsx};
 
-/// The files of one table: a path, a glob, a folder, or a `file://` or `s3://` URL.
+/// The files of one table: a path, a glob, a folder, a `file://`, `s3://`, `gs://` or `az://`
+/// URL, or `-` for standard input.
 ///
 /// It deserialises from the path alone, or from a map of `path` and keys named as its builders are.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -45,6 +47,9 @@ impl FileSource {
             name.stem == table && name.format.is_some()
                 || path.file_name() == Some(table.as_ref()) && path.is_dir()
         });
+        if found.iter().any(|path| !is_arrow(path)) {
+            found.retain(|path| !is_arrow(path));
+        }
         let shown =
             |path: &Path| dir.join(path.file_name().unwrap_or_default()).display().to_string();
         match &found[..] {
@@ -249,20 +254,25 @@ impl FileSource {
         self.validate()?;
         let mut files = match &self.0.found {
             Some(path) => paths::list_at(path)?,
+            None if self.path() == stdin::PATH && !base.join(stdin::PATH).is_file() => {
+                vec![stdin::file(self.0.format)?]
+            }
             None => paths::list(self.path(), base)?,
         };
         if self.0.format.is_some() || files.is_empty() {
             return Ok(files);
         }
+        let is_known = |file: &SourceFile| Name::of(file.path()).format.is_some();
+        let is_mixed = files.iter().any(|it| is_known(it) && !is_arrow(it.path()));
         let others: Vec<_> =
-            files.extract_if(.., |it| Name::of(it.path()).format.is_none()).collect();
+            files.extract_if(.., |it| !is_known(it) || is_mixed && is_arrow(it.path())).collect();
         self.format_of(&files)?;
         let others =
             others.iter().map(|it| it.path().strip_prefix(base).unwrap_or(it.path()).display());
         let warning = first_of(others).map(|files| {
             Arc::new(Warning::coded(
                 Code::SkippedInput,
-                format!("left out {files}: the name tells no format that can be read"),
+                format!("left out {files}: the name tells no format that can be read here"),
             ))
         });
         files.iter_mut().for_each(|file| file.left_out = warning.clone());
@@ -300,6 +310,9 @@ impl FileSource {
             Format::Parquet => Body::Parquet(
                 ParquetTable::open(files.clone(), declared, options.is_lenient, &mut warnings)?
                     .into(),
+            ),
+            Format::Arrow => Body::Arrow(
+                IpcTable::open(files.clone(), declared, options.is_lenient, &mut warnings)?.into(),
             ),
             Format::Json | Format::Jsonl => {
                 let (texts, is_lines) = (texts.collect::<Result<_>>()?, format == Format::Jsonl);
@@ -340,8 +353,9 @@ impl FileSource {
             Some(first) if formats.all(|format| format == first) => return Ok(first),
             Some(_) => Error::project(format!("`{path}` holds files of more than one format"))
                 .with_help("choose one with a glob, such as `*.csv`"),
-            None => Error::project(format!("`{path}` is of no format that can be read"))
-                .with_help("set `format` to `csv`, `tsv`, `jsonl`, `json`, `parquet` or `xlsx`"),
+            None => Error::project(format!("`{path}` is of no format that can be read")).with_help(
+                "set `format` to `csv`, `tsv`, `jsonl`, `json`, `parquet`, `arrow` or `xlsx`",
+            ),
         };
         Err(error.about(path))
     }
@@ -402,6 +416,11 @@ impl SourceHints for FileSource {
     }
 }
 
+/// Arrow files give way to those of any other format, beside which they are often a cache.
+fn is_arrow(path: &Path) -> bool {
+    Name::of(path).format == Some(Format::Arrow)
+}
+
 /// Whether a column comes from a file's place, so that no header has its name.
 fn is_added_column(name: &str, file: &SourceFile) -> bool {
     let partitions = file.name().split('/').filter_map(|folder| Some(folder.split_once('=')?.0));
@@ -449,11 +468,10 @@ impl<'de> Deserialize<'de> for FileSource {
     }
 }
 
-/// The file, with the spellings of null that `like` has, unless it is Parquet or has its own.
+/// The file, with the spellings of null that `like` has, unless it is typed or has its own.
 pub fn with_null_values_of(mut file: FileSource, like: &FileSource) -> FileSource {
-    let is_parquet =
-        file.0.format == Some(Format::Parquet) || file.path().to_lowercase().ends_with(".parquet");
-    if file.0.null_values.is_empty() && !is_parquet {
+    let format = file.0.format.or(Name::of(file.path().as_ref()).format);
+    if file.0.null_values.is_empty() && !format.is_some_and(Format::is_typed) {
         file.0.null_values.clone_from(&like.0.null_values);
     }
     file

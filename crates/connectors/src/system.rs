@@ -44,7 +44,7 @@ impl PostgresSource {
     }
 }
 
-/// A Delta table in a local folder.
+/// A Delta table in a folder or a bucket.
 #[derive(Debug, Clone, PartialEq)]
 pub struct DeltaSource(tablegate_delta::Source);
 
@@ -77,7 +77,7 @@ impl PostgresSink {
 pub struct DeltaSink(tablegate_delta::Sink);
 
 impl DeltaSink {
-    /// Replaces the rows of the table in a local folder, and creates it if need be.
+    /// Replaces the rows of the table in a folder or a bucket, and creates it if need be.
     pub fn new(path: impl Into<String>) -> Self {
         Self(tablegate_delta::Sink::new(path))
     }

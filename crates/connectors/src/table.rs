@@ -14,6 +14,7 @@ use tablegate_core::{Result, Warning};
 use crate::csv::CsvTable;
 use crate::extras::{Extras, ORIGIN};
 use crate::file::InputFile;
+use crate::ipc::IpcTable;
 use crate::json::JsonTable;
 use crate::memory::MemoryTable;
 use crate::parquet::ParquetTable;
@@ -35,6 +36,7 @@ pub(crate) enum Body {
     Csv(Arc<CsvTable>),
     Json(Arc<JsonTable>),
     Parquet(Arc<ParquetTable>),
+    Arrow(Arc<IpcTable>),
     #[serde(skip)]
     Memory(Arc<MemoryTable>),
 }
@@ -46,6 +48,7 @@ macro_rules! each {
             Body::Csv($table) => $call,
             Body::Json($table) => $call,
             Body::Parquet($table) => $call,
+            Body::Arrow($table) => $call,
             Body::Memory($table) => $call,
         }
     };
@@ -76,6 +79,7 @@ impl Body {
             Self::Csv(table) => each(table.split(options)?, Self::Csv),
             Self::Json(table) => each(table.split(options)?, Self::Json),
             Self::Parquet(table) => each(table.split(options)?, Self::Parquet),
+            Self::Arrow(table) => each(table.split(options), Self::Arrow),
             Self::Memory(table) => each(table.split(options), Self::Memory),
         })
     }
@@ -85,14 +89,15 @@ impl Body {
         match self {
             Self::Csv(table) => table.readings_in(file).collect(),
             Self::Json(table) => table.readings_in(file).collect(),
-            Self::Parquet(_) | Self::Memory(_) => Vec::new(),
+            Self::Parquet(_) | Self::Arrow(_) | Self::Memory(_) => Vec::new(),
         }
     }
 
     pub(crate) fn is_portable(&self) -> bool {
         match self {
+            _ if self.inputs().iter().any(|file| file.is_piped()) => false,
             Self::Csv(table) => !table.texts().next().is_some_and(TextFile::is_sheet),
-            Self::Json(_) | Self::Parquet(_) => true,
+            Self::Json(_) | Self::Parquet(_) | Self::Arrow(_) => true,
             Self::Memory(_) => false,
         }
     }
@@ -102,6 +107,7 @@ impl Body {
             Self::Csv(table) => table.per_file().map(|one| Self::Csv(one.into())).collect(),
             Self::Json(table) => table.per_file().map(|one| Self::Json(one.into())).collect(),
             Self::Parquet(table) => table.per_file().map(|one| Self::Parquet(one.into())).collect(),
+            Self::Arrow(table) => table.per_file().map(|one| Self::Arrow(one.into())).collect(),
             Self::Memory(_) => vec![self.clone()],
         }
     }

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use tablegate_connector_api::{
-    DeliveryRequest, Location, SinkConnector, SourceConnector, SourceContext, SourceTable, paths,
+    DeliveryRequest, Location, SinkConnector, SourceConnector, SourceContext, SourceTable,
 };
 use tablegate_core::{Mode, Result};
 
@@ -29,12 +29,12 @@ macro_rules! with_client {
     }};
 }
 
-/// A Delta table in a local folder.
+/// A Delta table in a folder or a bucket.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Source {
-    /// The folder of a Delta table.
+    /// The folder of a Delta table, or its `s3://`, `gs://` or `az://` URL.
     path: String,
 }
 
@@ -47,7 +47,7 @@ impl Source {
 
 impl SourceConnector for Source {
     fn validate(&self) -> Result<()> {
-        with_client!(paths::local(&self.path).map(drop))
+        with_client!(client::check(&self.path))
     }
 
     fn location(&self, _: &Path) -> Option<Location> {
@@ -55,7 +55,7 @@ impl SourceConnector for Source {
     }
 
     fn open(&self, context: &SourceContext<'_>) -> Result<Box<dyn SourceTable>> {
-        with_client!(client::open(&paths::resolve(&self.path, context.base())?))
+        with_client!(client::open(&self.path, context.base()))
     }
 }
 
@@ -70,14 +70,14 @@ impl fmt::Display for Source {
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Sink {
-    /// The folder of a Delta table.
+    /// The folder of a Delta table, or its `s3://`, `gs://` or `az://` URL.
     path: String,
     /// Whether the table is replaced or appended to.
     mode: Option<Mode>,
 }
 
 impl Sink {
-    /// Replaces the rows of the table in a local folder, and creates it if need be.
+    /// Replaces the rows of the table in a folder or a bucket, and creates it if need be.
     pub fn new(path: impl Into<String>) -> Self {
         Self { path: path.into(), mode: None }
     }
@@ -91,7 +91,7 @@ impl Sink {
 
 impl SinkConnector for Sink {
     fn validate(&self) -> Result<()> {
-        with_client!(paths::local(&self.path).map(drop))
+        with_client!(client::check(&self.path))
     }
 
     fn location(&self, _: &Path) -> Option<Location> {
@@ -103,8 +103,7 @@ impl SinkConnector for Sink {
     }
 
     fn deliver(&self, request: &DeliveryRequest<'_>) -> Result<()> {
-        let folder = paths::resolve(&self.path, request.base());
-        with_client!(client::deliver(&folder?, request, self.appends()))
+        with_client!(client::deliver(&self.path, request, self.appends()))
     }
 }
 

@@ -9,7 +9,7 @@ use tablegate_metaflags::Catalog;
 use tablegate_report::openlineage::{Dataset, Job};
 use tablegate_runtime::on_own_thread;
 use tablegate_store::Snapshot;
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use crate::catalog::{Mask, Record, Records};
 use crate::model::Work;
@@ -170,7 +170,7 @@ fn files<'a>(context: &'a Context<'a>) -> HashMap<&'a str, Dataset> {
         let Some(Work::Files { source, .. }) = step.work else { return None };
         let path = expand_variables(source.path()).ok()?;
         let path = Path::new(path.strip_prefix("file://").unwrap_or(&path));
-        if s3::is_url(path) && s3::check_url(path).is_ok() {
+        if remote::is_url(path) && remote::check_url(path).is_ok() {
             return Some((name, path.to_owned()));
         }
         // Any other URL is a mistake, and may hold a password.
@@ -188,9 +188,8 @@ fn files<'a>(context: &'a Context<'a>) -> HashMap<&'a str, Dataset> {
 /// The standard's namespace and name, which do not depend on the working folder or on whether the
 /// path exists yet.
 fn location(path: &Path) -> (String, String) {
-    if let Some(url) = path.to_str().and_then(|it| it.strip_prefix("s3://")) {
-        let (bucket, key) = url.split_once('/').unwrap_or((url, ""));
-        return (format!("s3://{bucket}"), key.to_owned());
+    if let Some(url) = remote::ObjectUrl::parse(path) {
+        return (url.root(), url.key.to_owned());
     }
     let path = Path::new(".").join(path);
     let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));

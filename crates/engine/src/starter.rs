@@ -74,7 +74,7 @@ impl Starter {
         self
     }
 
-    /// Profiles files, folders, globs or `s3://` URLs, and writes the rules that their rows meet.
+    /// Profiles files, folders, globs or buckets' URLs, and writes the rules that their rows meet.
     /// It keeps to the memory limit and the threads of `options`.
     pub fn init(
         &self,
@@ -87,7 +87,7 @@ impl Starter {
         self.write(|folder| init::draft(&data, &self.reading, folder, &options.resources, clock))
     }
 
-    /// Carries over an ODCS v3 contract or a dbt `schema.yml`. It reads no data.
+    /// Carries over an ODCS v3 contract, a dbt `schema.yml` or a dbt `manifest.json`. It reads no data.
     pub fn import(&self, contract: impl AsRef<Path>) -> Result<Started> {
         let contract = contract.as_ref();
         self.write(|folder| import::draft(contract, folder))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result, ScalarValue, exec_err};
 use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
@@ -126,6 +127,19 @@ pub(crate) fn jobs(
 impl Job {
     fn new(sql: String, measures: Vec<usize>) -> Self {
         Self { sql, measures, holds_keys: false, plan: None, optimized: false }
+    }
+
+    /// Each column that its plan reads, with its table. `None` until it has been prepared.
+    pub(crate) fn scanned(&self) -> Option<Vec<(String, String)>> {
+        let (plan, mut columns) = (self.plan.as_ref().filter(|_| self.optimized)?, Vec::new());
+        let visited = plan.apply_with_subqueries(|node| {
+            if let LogicalPlan::TableScan(scan) = node {
+                let names = scan.projected_schema.fields().iter().map(|field| field.name().clone());
+                columns.extend(names.map(|name| (scan.table_name.table().to_owned(), name)));
+            }
+            Ok(TreeNodeRecursion::Continue)
+        });
+        visited.ok().map(|_| columns)
     }
 
     fn scan(aggregates: &[(usize, &Aggregate)]) -> Option<Self> {

@@ -154,6 +154,15 @@ impl Suite {
         self.checks.iter().map(|check| check.result.columns.as_slice())
     }
 
+    /// The columns of a table that its queries read or its checks judge, if that is known. A check
+    /// of a schema, or one of your own, may look at others.
+    pub fn columns_read(&self, table: &str) -> Option<BTreeSet<String>> {
+        let scanned: Vec<_> = self.jobs.iter().map(Job::scanned).collect::<Option<_>>()?;
+        let scanned = scanned.into_iter().flatten().filter(|it| it.0 == table).map(|it| it.1);
+        let own = self.checks.iter().filter(|check| check.result.table == table);
+        Some(scanned.chain(own.flat_map(|check| check.result.columns.clone())).collect())
+    }
+
     /// The rows that the check at this position rejects, as a lazy frame. A repeated key gives all
     /// its rows. It is `None` for a check that rejects no rows as such, like a count or a calendar.
     pub async fn rejected_rows(&self, check: usize) -> Result<Option<DataFrame>> {

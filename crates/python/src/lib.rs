@@ -9,6 +9,7 @@ mod settings;
 mod waiting;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3_arrow::{PyRecordBatchReader, PyTable};
@@ -75,6 +76,11 @@ fn command(py: Python<'_>, words: Vec<OsString>, read_module: Py<PyAny>, judge: 
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // The ADBC drivers that pip installs are beside this package.
+    let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
+    tablegate::adbc::search_python_packages(
+        folders.filter_map(|it| it.ok()?.extract::<PathBuf>().ok()),
+    );
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NativeError", module.py().get_type::<NativeError>())?;
     module.add_class::<functions::Module>()?;

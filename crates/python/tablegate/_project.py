@@ -54,7 +54,7 @@ class Project:
 
     Args:
         objects: Tables, subscribers, and decorated functions and classes.
-        store: A folder or `s3://bucket/prefix`. The default is `.tablegate`.
+        store: A folder, or an `s3://`, `gs://` or `az://` URL. The default is `.tablegate`.
         owner: The owner of each object whose file has no `__owner__`.
         folder: What paths are relative to. The default is the working folder.
         fail_on: The codes of the warnings that fail a run.

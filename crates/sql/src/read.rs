@@ -52,7 +52,7 @@ impl Read {
                 cause.message()
             ))
             .with_help(
-                "the inputs and the store must be at the same paths on every machine, or on S3",
+                "the inputs and the store must be at the same paths on every machine, or in a bucket",
             )
         });
         or_error(reached.map(|()| self.batches()))

@@ -11,6 +11,7 @@ pub struct Draft {
     pub owner: Option<String>,
     /// Besides `PII`.
     pub masked_tags: Vec<String>,
+    pub variables: Vec<Entry>,
     pub tables: Vec<Table>,
     pub warnings: Vec<Warning>,
 }
@@ -21,6 +22,8 @@ pub struct Table {
     pub comment: String,
     pub rows: Option<u64>,
     pub source: Vec<Entry>,
+    /// Its rows are checked where they are, and not stored.
+    pub is_external: bool,
     pub flags: Map<String, Value>,
     pub columns: Vec<Entry>,
     pub classifiers: Vec<Entry>,
@@ -57,6 +60,12 @@ impl Entry {
         self
     }
 
+    /// An expectation that reports call by a test's name. One test may give a failure and a warning.
+    pub fn named(self, test: &str) -> Self {
+        let ending = if self.value["criticality"] == "warning" { "_warning" } else { "" };
+        self.with("name", format!("{test}{ending}"))
+    }
+
     /// As an item of a list of rules.
     pub fn tagged(&self) -> Value {
         json!({ &self.key: self.value })
@@ -79,8 +88,12 @@ impl Draft {
 }
 
 impl Table {
-    /// Its path or its URL.
+    /// Its path or its URL, or in a database its name.
     pub fn path(&self) -> &str {
+        if self.is_external {
+            let name = self.source.iter().find(|entry| entry.key == "table");
+            return name.and_then(|entry| entry.value.as_str()).unwrap_or("a query");
+        }
         self.source.first().and_then(|entry| entry.value.as_str()).unwrap_or_default()
     }
 

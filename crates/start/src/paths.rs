@@ -3,11 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 
 use tablegate_core::{Error, Result};
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 /// From the project's `folder`, which is absolute, to a path as the user gave it.
 pub(super) fn relative(path: &Path, folder: &Path) -> Result<String> {
-    if s3::is_url(path) {
+    if remote::is_url(path) {
         return text(path);
     }
     let failed = |error| Error::input(format!("cannot read {}: {error}", path.display()));

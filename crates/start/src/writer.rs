@@ -27,6 +27,10 @@ pub fn project(draft: &Draft, owner: &str) -> String {
     let why =
         "A run fails if a rule could not judge its rows, or passed only thanks to other rows.";
     out.entry(0, "", &Entry::new("fail_on", strict).because(why));
+    if !draft.variables.is_empty() {
+        out.0 += "\nvars:\n";
+    }
+    draft.variables.iter().for_each(|variable| out.entry(2, "", variable));
     out.0 += "\ntables:";
     draft.tables.iter().for_each(|table| out.table(table));
     out.0
@@ -42,6 +46,7 @@ impl Writer {
         self.entry(2, "", &Entry::new(&table.name, Value::Null));
         match &table.source[..] {
             [path] => self.entry(4, "", &Entry { key: "source".into(), ..path.clone() }),
+            settings if table.is_external => self.section("external", "", settings),
             settings => self.section("source", "", settings),
         }
         for (key, value) in &table.flags {

@@ -37,9 +37,9 @@ mod parquet_file;
 mod permit;
 mod quick;
 mod record;
+mod remote;
 mod restore;
 mod runs;
-mod s3;
 mod schema;
 mod snapshot;
 mod staging;
@@ -74,8 +74,8 @@ pub mod internal {
     pub use crate::verify::check_file;
     pub use crate::widen::widen;
 
-    pub mod s3 {
-        pub use crate::s3::*;
+    pub mod remote {
+        pub use crate::remote::*;
     }
 
     pub mod storage {

@@ -61,7 +61,9 @@ impl Permit {
         }
         let root = self.root.display();
         Err(Error::store(format!("the store at {root} is not the one that the run has open"))
-            .with_help("the store must be one folder, at the same path on every machine, or on S3"))
+            .with_help(
+                "the store must be one folder, at the same path on every machine, or in a bucket",
+            ))
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) const RUNS: &str = "runs";
 pub const FAILURES: &str = "failures";
 pub(crate) const DRAFT: &str = ".draft";
 
-/// A folder or an S3 prefix of versioned tables. Many threads and processes may use one at once.
+/// A folder or a bucket's prefix of versioned tables. Many threads and processes may use one at once.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) root: Arc<Path>,
@@ -42,15 +42,15 @@ pub fn store_on(storage: Arc<dyn Storage>, path: impl AsRef<Path>) -> Result<Sto
 }
 
 impl Store {
-    /// The store in a folder, or at `s3://bucket/prefix`. Nothing is created before something is
+    /// The store in a folder, or at an `s3://`, `gs://` or `az://` URL. Nothing is created before something is
     /// written.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        if !crate::s3::is_url(path) {
+        if !crate::remote::is_url(path) {
             return store_on(Arc::new(LocalDisk), path);
         }
-        crate::s3::check_url(path)?;
-        let storage = crate::s3::bucket(path).map_err(cannot("open the store", path))?;
+        crate::remote::check_url(path)?;
+        let storage = crate::remote::bucket(path).map_err(cannot("open the store", path))?;
         Ok(Self {
             root: path.into(),
             storage,

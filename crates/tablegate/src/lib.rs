@@ -94,7 +94,8 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `alerts` | on | Alerts by SMTP and webhook |
-//! | `s3` | on | The store, sources and file subscribers on S3 |
+//! | `s3` | on | The store, sources and file subscribers on S3, Google Cloud Storage and Azure |
+//! | `adbc` | off | Any database with an ADBC driver, through [`adbc::Database`] |
 //! | `postgres` | off | [`PostgresSource`] and [`PostgresSink`] |
 //! | `delta` | off | [`DeltaSource`] and [`DeltaSink`] |
 //! | `cluster` | off | The module `cluster`, for [`Options::cluster`] |
@@ -103,6 +104,7 @@ pub use arrow;
 pub use chrono;
 pub use chrono_tz::Tz as TimeZone;
 pub use datafusion;
+pub use tablegate_adbc as adbc;
 pub use tablegate_classifiers as classifiers;
 pub use tablegate_classifiers::builders::*;
 pub use tablegate_classifiers::{

@@ -1,9 +1,7 @@
 //! Parquet. Floats' statistics leave NaN out, so they are neither read nor written.
 
-mod convert;
 mod footer;
 mod lanes;
-mod misfits;
 mod pieces;
 mod read;
 mod write;
@@ -15,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow_schema::extension::Uuid;
 use serde::{Deserialize, Serialize};
-use tablegate_core::{Error, Result, Warning};
+use tablegate_core::{Result, Warning};
 
 use self::footer::Footer;
 pub(crate) use self::write::write_parquet;
@@ -23,7 +21,8 @@ use crate::columns::{Columns, Positions};
 use crate::file::InputFile;
 use crate::scan::ScanOptions;
 use crate::table::{ColumnStatistics, Statistics};
-use crate::types::{logical, type_name};
+use crate::typed::column_type;
+use crate::types::logical;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ParquetTable {
@@ -69,12 +68,8 @@ impl ParquetTable {
         );
         let declared = columns.declared(declared)?;
         let fields = columns.names.iter().enumerate().map(|(column, name)| {
-            let data_type = match &declared[column] {
-                Some(declared) => {
-                    check_declared(&footers, column, name, declared).map(|()| declared.clone())
-                }
-                None => common_type(&footers, column, name),
-            };
+            let data_type =
+                column_type(name, declared[column].as_ref(), types_of(&footers, column));
             let field = Field::new(name, data_type?, true);
             let is_uuid = field.data_type() == &DataType::FixedSizeBinary(16)
                 && footers.iter().any(|footer| footer.is_uuid(column));
@@ -202,35 +197,4 @@ impl ParquetTable {
 /// Each file that has a column, with the type that it has there.
 fn types_of(footers: &[Footer], column: usize) -> impl Iterator<Item = (&InputFile, &DataType)> {
     footers.iter().filter_map(move |footer| Some((&footer.input, footer.data_type(column)?)))
-}
-
-fn check_declared(
-    footers: &[Footer],
-    column: usize,
-    name: &str,
-    declared: &DataType,
-) -> Result<()> {
-    match types_of(footers, column).find(|(_, found)| !convert::is_possible(found, declared)) {
-        None => Ok(()),
-        Some((file, found)) => {
-            let (found, declared) = (type_name(found), type_name(declared));
-            Err(Error::input(format!(
-                "`{name}` is {found} in {file}, and cannot be read as the declared {declared}"
-            )))
-        }
-    }
-}
-
-fn common_type(footers: &[Footer], column: usize, name: &str) -> Result<DataType> {
-    let mut common = DataType::Null;
-    for (file, found) in types_of(footers, column) {
-        common = convert::unify(&common, found).ok_or_else(|| {
-            let (found, common) = (type_name(found), type_name(&common));
-            Error::input(format!(
-                "`{name}` is {found} in {file}, but {common} in the files before it"
-            ))
-            .with_help("declare the column's `type`")
-        })?;
-    }
-    Ok(if common.is_null() { DataType::Utf8 } else { common })
 }

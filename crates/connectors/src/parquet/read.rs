@@ -13,13 +13,13 @@ use parquet::arrow::arrow_reader::{
 use tablegate_core::Result;
 
 use super::ParquetTable;
-use super::convert::convert;
 use super::footer::{Footer, guarded};
 use super::lanes::{self, Lanes};
-use super::misfits::{Misfits, misfit};
 use super::pieces::{Piece, partitions};
 use crate::partition::span;
 use crate::scan::{self, BATCH_BYTES, Scan, ScanOptions};
+use crate::typed::convert::convert;
+use crate::typed::misfits::{Misfits, misfit};
 use crate::types::logical;
 
 impl ParquetTable {

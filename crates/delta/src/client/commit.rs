@@ -93,10 +93,15 @@ pub(super) async fn commit(
     for removal in removals {
         record.extend(format!("\n{removal}").into_bytes());
     }
-    let record = CommitOrBytes::LogBytes(record.into());
-    match log.write_commit_entry(version, record, Default::default()).await {
+    let sent = CommitOrBytes::LogBytes(record.clone().into());
+    match log.write_commit_entry(version, sent, Default::default()).await {
         Ok(()) => Ok(true),
-        Err(TransactionError::VersionAlreadyExists(_)) => Ok(false),
+        // A request to a bucket is sent again when its answer is lost, and then meets its own record.
+        Err(TransactionError::VersionAlreadyExists(_)) => Ok(log
+            .read_commit_entry(version)
+            .await
+            .map_err(failure)?
+            .is_some_and(|it| it == record)),
         Err(cause) => Err(failure(cause)),
     }
 }

@@ -1,6 +1,8 @@
-//! Delta Lake tables in local folders.
+//! Delta Lake tables in folders and buckets.
 
+mod bucket;
 mod commit;
+mod folder;
 mod layout;
 mod position;
 mod read;
@@ -8,14 +10,18 @@ mod types;
 mod write;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use deltalake::DeltaTableBuilder;
 use deltalake::logstore::LogStoreRef;
-use tablegate_connector_api::Runtime;
-use tablegate_core::{Error, Result};
+use tablegate_cloud::ObjectUrl;
+use tablegate_connector_api::{Runtime, paths};
+use tablegate_core::{Error, Result, expand_variables};
 use url::Url;
 
+use self::bucket::Prefix;
+use self::folder::Folder;
 pub(crate) use self::read::open;
 pub(crate) use self::write::deliver;
 
@@ -27,24 +33,42 @@ fn runtime() -> Result<Runtime> {
     Runtime::with_worker()
 }
 
-/// The library's ways into the table in a folder.
-struct Access {
-    /// At the folder's own URL, for data files and deletion vectors, whose paths may be absolute.
-    files: LogStoreRef,
-    /// With the folder as the root, for the log: the kernel decodes a `%` in a listed path twice.
-    log: LogStoreRef,
+/// Where a table is kept: all that differs between a disk and a bucket.
+trait Place: Send + Sync {
+    /// The names of the files and folders at its top.
+    fn names(&self) -> Result<Vec<String>>;
+    /// Makes it ready for a writer, and marks it as a table's.
+    fn prepare(&self) -> Result<()>;
+    fn access(&self) -> Result<Access>;
+    /// A data file, to be read at any offset.
+    fn open(&self, url: &Url) -> Result<File>;
+    /// Makes files durable, which the library never does.
+    fn sync(&self, files: &[String]) -> Result<()>;
+    fn remove(&self, files: &[String]) -> Result<()>;
 }
 
-impl Access {
-    fn new(folder: &Path) -> Result<Self> {
-        let url = Url::from_directory_path(folder.canonicalize().map_err(plain)?);
-        let url = url.map_err(|()| Error::input("its path has no URL"))?;
-        let root = Url::parse("file:///").map_err(plain)?;
-        let builder = |url| DeltaTableBuilder::from_url(url).map_err(failure);
-        let files = builder(url)?.build_storage().map_err(failure)?;
-        let log = builder(root.clone())?.with_storage_backend(files.object_store(None), root);
-        Ok(Self { files, log: log.build_storage().map_err(failure)? })
+/// The library's ways into a table.
+struct Access {
+    /// For data files and deletion vectors, whose paths may be absolute.
+    files: LogStoreRef,
+    log: LogStoreRef,
+    /// What the writer of data files takes for the table's URL.
+    for_writer: Url,
+}
+
+/// Checks a path as a project file has it, with no look at the environment.
+pub(crate) fn check(written: &str) -> Result<()> {
+    match ObjectUrl::parse(written.as_ref()) {
+        Some(url) => url.check(),
+        None => paths::local(written).map(drop),
     }
+}
+
+fn place(written: &str, base: &Path) -> Result<Arc<dyn Place>> {
+    Ok(match ObjectUrl::parse(expand_variables(written)?.as_ref()) {
+        Some(url) => Arc::new(Prefix::connect(url)?),
+        None => Arc::new(Folder(paths::resolve(written, base)?)),
+    })
 }
 
 /// The library's words may quote a value, such as a partition's. A backtrace may follow them.

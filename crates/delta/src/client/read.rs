@@ -21,27 +21,32 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Type as PhysicalType;
 use tablegate_connector_api::convert::cast_exactly;
-use tablegate_connector_api::{Batches, SourceTable, batches};
+use tablegate_connector_api::{Batches, Runtime, SourceTable, batches};
 use tablegate_core::{Error, Result};
 
 use super::types::{bare, map_leaves};
-use super::{Access, LOG_FOLDER, UTC, failure, plain, runtime};
+use super::{Access, LOG_FOLDER, Place, UTC, failure, place, runtime};
 
 const BATCH_ROWS: usize = 8192;
 
 /// Every read of the table is of the version that is the latest now.
-pub(crate) fn open(folder: &Path) -> Result<Box<dyn SourceTable>> {
-    if !folder.join(LOG_FOLDER).try_exists().map_err(plain)? {
+pub(crate) fn open(path: &str, base: &Path) -> Result<Box<dyn SourceTable>> {
+    let place = place(path, base)?;
+    if !place.names()?.iter().any(|name| name == LOG_FOLDER) {
         return Err(Error::input(format!("it has no `{LOG_FOLDER}`")));
     }
-    let access = Access::new(folder)?;
-    let snapshot = runtime()?.block_on(Snapshot::try_new(&*access.log, None)).map_err(failure)?;
+    let access = place.access()?;
+    let runtime = Arc::new(runtime()?);
+    let snapshot = runtime.block_on(Snapshot::try_new(&*access.log, None)).map_err(failure)?;
     // This refuses the table features that the kernel cannot read.
     snapshot.scan_builder().build().map_err(failure)?;
-    Ok(Box::new(Table { schema: schema(&snapshot)?, access, snapshot }))
+    Ok(Box::new(Table { schema: schema(&snapshot)?, runtime, place, access, snapshot }))
 }
 
 struct Table {
+    /// It serves the connections that `access` has made.
+    runtime: Arc<Runtime>,
+    place: Arc<dyn Place>,
     access: Access,
     snapshot: Snapshot,
     schema: SchemaRef,
@@ -53,7 +58,7 @@ impl SourceTable for Table {
     }
 
     fn read(&self, _: usize) -> Result<Batches> {
-        read(&self.access, &self.snapshot, self.schema())
+        read(self)
     }
 }
 
@@ -74,8 +79,9 @@ fn schema(snapshot: &Snapshot) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
 }
 
-fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batches> {
-    let runtime = runtime()?;
+fn read(table: &Table) -> Result<Batches> {
+    let Table { access, snapshot, .. } = table;
+    let (runtime, place, schema) = (table.runtime.clone(), table.place.clone(), table.schema());
     let engines = async { (access.log.engine(None), access.files.engine(None)) };
     let (log_engine, engine) = runtime.block_on(engines);
     let version = snapshot.scan_builder().build().map_err(failure)?.snapshot().clone();
@@ -96,13 +102,7 @@ fn read(access: &Access, snapshot: &Snapshot, schema: SchemaRef) -> Result<Batch
         let _serves_the_engine = &runtime;
         let Some(file) = files.next() else { return Ok(None) };
         let physical = scan.physical_schema().clone();
-        let url = root.join(&file.path).ok().filter(|url| url.scheme() == "file");
-        let path = url.and_then(|url| url.to_file_path().ok());
-        let path = path.ok_or_else(|| Error::input("it has a data file that is not local"))?;
-        let opened = File::open(&path).map_err(|cause| {
-            Error::input(format!("a data file cannot be opened: {cause}"))
-                .with_detail(path.display())
-        })?;
+        let opened = place.open(&root.join(&file.path).map_err(failure)?)?;
         let footer = footer(&opened)?;
         let (order, mask) = parquet_read_plan(&physical, &footer).map_err(failure)?;
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(opened, footer)

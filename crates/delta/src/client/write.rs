@@ -1,8 +1,5 @@
 //! Delivers rows in one commit.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, new_null_array};
@@ -18,7 +15,8 @@ use tablegate_connector_api::convert::{cast_exactly, in_column};
 use tablegate_connector_api::{Batches, DeliveryRequest, Runtime, Start};
 use tablegate_core::{Code, Error, Result};
 
-use super::{Access, LOG_FOLDER, commit, failure, layout, plain, position, runtime};
+use super::bucket::MARKER;
+use super::{Access, LOG_FOLDER, Place, commit, failure, layout, place, plain, position, runtime};
 
 const ATTEMPTS: usize = 10;
 const FILE_BYTES: u64 = 128 << 20;
@@ -26,11 +24,10 @@ const ROW_GROUP_BYTES: usize = 32 << 20;
 /// The longest name of a folder that common file systems allow.
 const NAME_BYTES: usize = 255;
 
-pub(crate) fn deliver(folder: &Path, delivery: &DeliveryRequest<'_>, append: bool) -> Result<()> {
-    fs::create_dir_all(folder).map_err(plain)?;
-    let folder = folder.canonicalize().map_err(plain)?;
-    claim(&folder)?;
-    let table = Destination { runtime: runtime()?, access: Access::new(&folder)?, folder };
+pub(crate) fn deliver(path: &str, delivery: &DeliveryRequest<'_>, append: bool) -> Result<()> {
+    let place = place(path, delivery.base())?;
+    claim(&*place)?;
+    let table = Destination { runtime: runtime()?, access: place.access()?, place };
     for _ in 0..ATTEMPTS {
         if table.attempt(delivery, append)? {
             return Ok(());
@@ -39,28 +36,25 @@ pub(crate) fn deliver(folder: &Path, delivery: &DeliveryRequest<'_>, append: boo
     Err(Error::input(format!("other writers committed first, {ATTEMPTS} times")))
 }
 
-/// Makes the folder a table's, unless it has other files: Delta's `VACUUM` would remove those. The
-/// log's folder comes first, so that the files of a first delivery that failed are known as ours.
-fn claim(folder: &Path) -> Result<()> {
-    let mut has_files = false;
-    for entry in folder.read_dir().map_err(plain)? {
-        let name = entry.map_err(plain)?.file_name();
-        has_files |= !name.to_string_lossy().starts_with(['.', '_']) && name != "lost+found";
-    }
-    if has_files && !folder.join(LOG_FOLDER).exists() {
+/// Makes the folder a table's, unless it has other files: Delta's `VACUUM` would remove those. Its
+/// mark comes first, so that the files of a first delivery that failed are known as ours.
+fn claim(place: &dyn Place) -> Result<()> {
+    let names = place.names()?;
+    let has_files = names.iter().any(|name| !name.starts_with(['.', '_']) && name != "lost+found");
+    if has_files && !names.iter().any(|name| name == LOG_FOLDER || name == MARKER) {
         return Err(Error::input(
             "its folder has other files, which Delta's `VACUUM` would remove",
         )
         .with_code(Code::ForeignDestination)
         .with_help("give the table a new or empty folder"));
     }
-    fs::create_dir_all(folder.join(LOG_FOLDER)).map_err(plain)
+    place.prepare()
 }
 
 struct Destination {
     runtime: Runtime,
     access: Access,
-    folder: PathBuf,
+    place: Arc<dyn Place>,
 }
 
 impl Destination {
@@ -91,16 +85,16 @@ impl Destination {
         let schema: Schema = (&columns).try_into_arrow().map_err(plain)?;
         let batches = delivery.rows(start)?;
         let (files, rows) = self.write_files(Arc::new(schema), partitions, batches)?;
-        let paths: Vec<_> = files.iter().map(|file| self.folder.join(&file.path)).collect();
-        self.sync(&paths)?;
+        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        self.place.sync(&paths)?;
         actions.extend(files.into_iter().map(Action::Add));
         actions.extend(position::actions(delivery, start.offset() + rows));
 
         let version = table.map_or(0, |table| table.version() + 1);
         if !self.runtime.block_on(commit::commit(log, version, operation, actions, &removals))? {
-            return paths.iter().try_for_each(fs::remove_file).map(|()| false).map_err(plain);
+            return self.place.remove(&paths).map(|()| false);
         }
-        self.sync(&[self.folder.join(format!("{LOG_FOLDER}/{version:020}.json"))])?;
+        self.place.sync(&[format!("{LOG_FOLDER}/{version:020}.json")])?;
         if let Some(table) = table {
             // The rows have arrived. A checkpoint only speeds up readers, and the next makes up for it.
             let _ = self.runtime.block_on(Box::pin(commit::checkpoint(log, table, version)));
@@ -135,7 +129,7 @@ impl Destination {
         partitions: &[String],
         batches: Batches,
     ) -> Result<(Vec<Add>, u64)> {
-        let url = self.access.files.root_url();
+        let url = &self.access.for_writer;
         let writer =
             RecordBatchWriter::try_new(url, schema.clone(), Some(partitions.to_vec()), None);
         let mut writer = writer
@@ -149,14 +143,6 @@ impl Destination {
             self.runtime.block_on(writer.write(batch)).map_err(failure)?;
         }
         Ok((self.runtime.block_on(writer.flush()).map_err(failure)?, rows))
-    }
-
-    /// The library never syncs. This does, for the files and their folders up to the table's parent.
-    fn sync(&self, files: &[PathBuf]) -> Result<()> {
-        let top = self.folder.parent().unwrap_or(&self.folder);
-        let paths = files.iter().flat_map(|file| file.ancestors()).filter(|it| it.starts_with(top));
-        let paths: BTreeSet<&Path> = paths.filter(|_| cfg!(unix)).collect();
-        paths.into_iter().rev().try_for_each(|path| File::open(path)?.sync_all()).map_err(plain)
     }
 }
 

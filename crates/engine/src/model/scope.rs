@@ -53,16 +53,25 @@ impl Scope {
 
     /// The tables that its steps and expectations read, and the external ones that its subscribers do.
     pub(crate) fn tables_read<'m>(&'m self, model: &'m Model<'_>) -> impl Iterator<Item = &'m str> {
+        let expectations = model.expectations.iter().filter(|it| self.has_expectation(model, it));
+        self.tables_read_whole(model)
+            .chain(expectations.flat_map(|it| &it.tables).map(String::as_str))
+    }
+
+    /// Those of them that something other than an expectation reads.
+    pub(crate) fn tables_read_whole<'m>(
+        &'m self,
+        model: &'m Model<'_>,
+    ) -> impl Iterator<Item = &'m str> {
         let of_steps = self.steps().flat_map(|at| &model.steps[at].inputs);
         let made = self.steps().flat_map(|at| &model.steps[at].outputs);
-        let expectations = model.expectations.iter().filter(|it| self.has_expectation(model, it));
         let delivered = model
             .subscribers
             .iter()
             .filter(|it| self.has_subscriber(model, it))
             .flat_map(|it| &it.tables);
         let delivered = delivered.filter(|table| model.is_external(table));
-        let read = of_steps.chain(expectations.flat_map(|it| &it.tables)).chain(delivered);
+        let read = of_steps.chain(delivered);
         read.map(String::as_str).chain(made.flat_map(|table| model.targets(table)))
     }
 

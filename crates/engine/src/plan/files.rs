@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use tablegate_connector_api::RunState;
@@ -20,6 +20,8 @@ pub(crate) struct InputFiles {
     pub(crate) polled: HashMap<String, PolledRows>,
     /// What the run's connectors share.
     pub(super) shared: RunState,
+    /// For each external table that is read in part, the names of those columns.
+    pub(crate) needed_columns: BTreeMap<String, Vec<String>>,
 }
 
 impl InputFiles {
@@ -30,6 +32,7 @@ impl InputFiles {
             intakes: HashMap::new(),
             polled: HashMap::new(),
             shared: RunState::default(),
+            needed_columns: BTreeMap::new(),
         }
     }
 

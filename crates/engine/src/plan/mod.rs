@@ -12,6 +12,7 @@ mod kind;
 pub(crate) mod notices;
 mod outliers;
 mod output;
+mod pruning;
 mod readings;
 pub(crate) mod rules;
 mod survey;

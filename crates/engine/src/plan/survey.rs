@@ -16,7 +16,7 @@ use super::{
 };
 use crate::catalog::{Mask, Record, Records};
 use crate::model::{ResolvedExpectation, Step, Work};
-use crate::plan::{BoundTable, Planner, notices, rules};
+use crate::plan::{BoundTable, Planner, notices, pruning, rules};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -309,6 +309,7 @@ impl<'a> Walk<'a> {
                 positions.push(at);
             }
         }
+        let mut bound = None;
         if !checks.is_empty() {
             match rules::suite(&context.model, &checks, &self.session, &History::default()) {
                 Ok(suite) => {
@@ -316,9 +317,14 @@ impl<'a> Walk<'a> {
                     for (&at, columns) in positions.iter().zip(suite.columns()) {
                         self.expectations[at].columns = columns.to_vec();
                     }
+                    bound = Some(suite);
                 }
                 Err(error) => errors.push(error),
             }
+        }
+        if self.purpose == Purpose::Run && errors.is_empty() {
+            self.files.needed_columns =
+                pruning::needed_columns(context, &self.session, bound.as_ref());
         }
         Error::all(errors)
     }

@@ -24,6 +24,8 @@ pub struct Connectors {
 impl Default for Connectors {
     fn default() -> Self {
         Self { sources: Kinds(BTreeMap::new()), sinks: Kinds(BTreeMap::new()) }
+            .source::<tablegate_adbc::Source>("adbc")
+            .sink::<tablegate_adbc::Sink>("adbc")
             .source::<tablegate_delta::Source>("delta")
             .sink::<tablegate_delta::Sink>("delta")
             .source::<tablegate_postgres::Source>("postgres")

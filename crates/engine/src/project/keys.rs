@@ -94,7 +94,7 @@ pub(super) const SETTINGS: &[Property] = &[
     Property(
         "store",
         of::<String>,
-        "A folder or `s3://bucket/prefix`. The default is `.tablegate`.",
+        "A folder, or an `s3://`, `gs://` or `az://` URL. The default is `.tablegate`.",
     ),
     Property(
         "time_zone",

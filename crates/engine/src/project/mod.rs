@@ -110,7 +110,7 @@ impl Project {
         Loader::new().load(path)
     }
 
-    /// Sets the store's folder or `s3://bucket/prefix`. The default is `.tablegate`.
+    /// Sets the store's folder, or its `s3://`, `gs://` or `az://` URL. The default is `.tablegate`.
     #[must_use]
     pub fn store(mut self, path: impl Into<String>) -> Self {
         self.store = path.into();
@@ -196,11 +196,12 @@ impl Project {
                 (self.folder(), path.into())
             }
         };
-        if tablegate_store::internal::s3::is_url(&path) {
+        if tablegate_store::internal::remote::is_url(&path) {
             return Ok(path);
         }
         if path.to_string_lossy().contains("://") {
-            let error = Error::project("the store must be a folder or `s3://bucket/prefix`");
+            let error =
+                Error::project("the store must be a folder, or an `s3://`, `gs://` or `az://` URL");
             return Err(if options.store.is_some() { error } else { yaml_path.locate(error) });
         }
         Ok(base.join(path))

@@ -122,7 +122,7 @@ impl File {
             let error = Error::project("a file cannot keep a position, so it is always replaced");
             self.refuse(
                 &yaml_path.key("mode"),
-                error.with_help("append to Postgres or to `format: delta`"),
+                error.with_help("append to a database or to `format: delta`"),
             );
         }
         let sink =

@@ -62,6 +62,8 @@ conversions! {
     source: FileSource => Source(Input::Files(source.into())),
     source: PostgresSource => Source(Input::System(SystemSource::from(source).connector())),
     source: DeltaSource => Source(Input::System(SystemSource::from(source).connector())),
+    source: tablegate_adbc::Source => Source(Input::System(Arc::new(source))),
+    sink: tablegate_adbc::Sink => Sink(Destination::System(Arc::new(sink))),
     sink: FileSink => Sink(Destination::File(sink)),
     sink: PostgresSink => Sink(Destination::System(SystemSink::from(sink).connector())),
     sink: DeltaSink => Sink(Destination::System(SystemSink::from(sink).connector())),

@@ -153,6 +153,7 @@ fn backtest(
         &expectations,
         workers.session,
         (&History::default(), &BTreeMap::new()),
+        &|_| Ok(()),
         &mut findings,
     );
     findings.faults.extend(evaluated.err());

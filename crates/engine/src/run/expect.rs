@@ -25,7 +25,18 @@ pub(super) fn of_run(tables: &StagedTables<'_>, findings: &mut Findings) -> Resu
         context.options.tell(Progress::Expecting);
     }
     let expectations: Vec<_> = context.expectations().collect();
-    evaluate(&context.model, &expectations, session, (&history, &tables.provenance), findings)
+    let read_whole = |table: &str| {
+        let pruned = tables.pruned.lock().remove(table);
+        pruned.map_or(Ok(()), |pruned| pruned.register_whole(table, tables.workers))
+    };
+    evaluate(
+        &context.model,
+        &expectations,
+        session,
+        (&history, &tables.provenance),
+        &read_whole,
+        findings,
+    )
 }
 
 fn is_reached(expectation: &ResolvedExpectation, session: &Session) -> bool {
@@ -33,11 +44,13 @@ fn is_reached(expectation: &ResolvedExpectation, session: &Session) -> bool {
 }
 
 /// Evaluates each of `expectations` whose tables the session has. The report has an entry for each.
+/// `read_whole` gives the session all the columns of a table whose offending rows are to be kept.
 pub(crate) fn evaluate(
     model: &Model<'_>,
     expectations: &[&ResolvedExpectation],
     session: &Session,
     (history, provenance): (&History, &BTreeMap<String, Provenance>),
+    read_whole: &dyn Fn(&str) -> Result<()>,
     findings: &mut Findings,
 ) -> Result<(), Fault> {
     let reached = expectations.iter().copied().enumerate();
@@ -69,7 +82,8 @@ pub(crate) fn evaluate(
 
     for ((at, ResolvedExpectation { tables, .. }), mut evaluated) in found {
         if evaluated.result.status == Status::Failed
-            && let Err(error) = keep_rejected(&on_parts(at), &mut evaluated.result, findings)
+            && let Err(error) = read_whole(&tables[0])
+                .and_then(|()| keep_rejected(&on_parts(at), &mut evaluated.result, findings))
         {
             findings.report.warnings.push(not_kept(&tables[0], error));
         }

@@ -21,6 +21,7 @@ mod mend;
 mod merge;
 mod offences;
 mod pass;
+mod pruned;
 mod refusals;
 mod replay;
 mod retry;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::pruned::Pruned;
 use datafusion::arrow::buffer::BooleanBuffer;
+use parking_lot::Mutex;
 use tablegate_append::{Ledger, TableFiles};
 use tablegate_core::{Error, Result};
 use tablegate_gating::Workers;
@@ -20,6 +22,7 @@ pub(super) struct StagedTables<'a> {
     /// The appended tables that the run has changed, each with all its rows.
     pub(super) appended: BTreeMap<String, (TableFiles, Ledger)>,
     pub(super) provenance: BTreeMap<String, Provenance>,
+    pub(super) pruned: Mutex<BTreeMap<String, Pruned>>,
 }
 
 impl<'a> StagedTables<'a> {
@@ -28,8 +31,8 @@ impl<'a> StagedTables<'a> {
         workers: Workers<'a>,
         transaction: Transaction,
     ) -> Self {
-        let (appended, provenance) = Default::default();
-        Self { context, workers, transaction: Arc::new(transaction), appended, provenance }
+        let (appended, provenance, pruned) = Default::default();
+        Self { context, workers, transaction: Arc::new(transaction), appended, provenance, pruned }
     }
 
     /// An appended table as this run has left it so far.

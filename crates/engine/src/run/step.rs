@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tablegate_append::{Change, Role};
 use tablegate_connectors::FileTable;
 use tablegate_core::{ErrorKind, Result, TableReport};
-use tablegate_gating::{FirstPass, Gating, Part, Rows, Workers};
+use tablegate_gating::{FirstPass, Gating, Part, Projection, Rows, Workers};
 use tablegate_operators::internal::has_offences;
 use tablegate_operators::{DataQuality, Gated, Operator};
 use tablegate_sql::Relation;
@@ -14,6 +14,7 @@ use tablegate_sql::Relation;
 use super::dilution::OverNewFiles;
 use super::merge::{self, Merge};
 use super::pass::Pass;
+use super::pruned::Pruned;
 use super::retry::Returned;
 use super::{SecondLook, by_file, features, not_kept, offences, replay};
 use crate::model::{Step, Work};
@@ -98,6 +99,35 @@ impl<'s, 'a> Steps<'s, 'a> {
             .map_or(Ok(()), |committed| self.tables.register_unchanged(table, &committed))
     }
 
+    /// Leaves out the columns of an external table that the run does not need.
+    fn prune(&self, made: &mut StepOutput, bound: &mut BoundTable) -> Result<()> {
+        let (Rows::Connector(source), Some(needed)) =
+            (&made.rows, self.files.needed_columns.get(&made.table))
+        else {
+            return Ok(());
+        };
+        let Context { model, clock, .. } = self.context;
+        // The source was opened again, and its columns may have moved since they were chosen.
+        let needed = needed.iter().map(|name| bound.input.schema.index_of(name).ok());
+        let Some(needed) = needed.collect::<Option<Vec<_>>>() else { return Ok(()) };
+        let pruned = Pruned {
+            source: source.clone(),
+            made: made.schema.clone(),
+            input: bound.input.clone(),
+        };
+        (made.rows, made.schema) = pruned.rows(&needed);
+        bound.input = Projection::all(made.schema.clone());
+        bound.gate = plan::rules::gate(
+            model,
+            clock,
+            &made.table,
+            made.schema.clone(),
+            self.workers.session,
+        )?;
+        self.tables.pruned.lock().insert(made.table.clone(), pruned);
+        Ok(())
+    }
+
     /// A database may change between two reads, so all that reads it reads one copy.
     fn register_external(&self, made: &mut StepOutput, bound: &BoundTable) -> Result<()> {
         self.workers.materialize(&made.table, &mut made.rows, made.schema.clone())?;
@@ -145,7 +175,7 @@ impl<'s, 'a> Steps<'s, 'a> {
         let session = unconsumed.as_ref().map_or(self.workers.session, |(session, _)| session);
         for mut made in (Planner { context, session }).outputs(step, work, &mut self.files)? {
             let table = &made.table.clone();
-            let bound = BoundTable::bind(
+            let mut bound = BoundTable::bind(
                 &made,
                 &context.columns(table),
                 tombstones,
@@ -168,6 +198,7 @@ impl<'s, 'a> Steps<'s, 'a> {
                 }
                 made.rows = Rows::Frame(features.join()?.into());
             }
+            self.prune(&mut made, &mut bound)?;
             if step.is_external() && self.read.contains(table.as_str()) {
                 self.register_external(&mut made, &bound)?;
             }

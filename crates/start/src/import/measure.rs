@@ -129,8 +129,21 @@ impl Measure {
 
     /// The rows that meet a BigQuery condition, for which there is a rule and no query.
     pub(super) fn rows_where(condition: &str) -> Self {
-        let rule = Entry::new("table_count_equal", json!({"value": 0, "where": condition}));
+        Self::of_rule(Entry::new("table_count_equal", json!({"value": 0, "where": condition})))
+    }
+
+    pub(super) fn of_rule(rule: Entry) -> Self {
         Self::new(vec![rule], String::new())
+    }
+
+    /// One offender if a condition on the aggregates of all rows is false.
+    pub(super) fn whole(rows: &str, condition: &str) -> Self {
+        Self::new(
+            Vec::new(),
+            format!(
+                "SELECT is_met FROM (SELECT {condition} AS is_met FROM {rows}) WHERE NOT is_met"
+            ),
+        )
     }
 
     pub(super) fn orphans(rows: &str, column: &str, table: &str, target: &str) -> Self {

@@ -45,25 +45,20 @@ struct Importer<'a> {
     /// By line.
     losses: Vec<(usize, String)>,
     placeholders: Vec<String>,
+    /// Whether the contract is a dbt manifest, whose lines mean nothing.
+    is_manifest: bool,
+    /// The name of the manifest's test that is being carried over.
+    test_name: Option<String>,
 }
 
 pub fn draft(contract: &Path, folder: &Path) -> Result<Draft> {
+    let mut importer = Importer::new(contract, folder);
+    if let Some(manifest) = dbt::Manifest::at(contract)? {
+        manifest.read(&mut importer)?;
+        return importer.finish("a dbt manifest");
+    }
     let mut errors = Vec::new();
     let root = yaml::parse(contract, &read_text(contract)?, &mut errors)?;
-    let (now, zone) = (Utc::now(), chrono_tz::UTC);
-    let mut importer = Importer {
-        contract,
-        folder,
-        reader: Reader::default(),
-        draft: Draft::default(),
-        schemas: Vec::new(),
-        has_unlisted_columns: false,
-        session: Session::new(&Resources::default(), now.date_naive(), zone),
-        calendar: Calendar::new(now, now.date_naive(), zone),
-        descriptive: IndexMap::new(),
-        losses: Vec::new(),
-        placeholders: Vec::new(),
-    };
     let has = |key: &&str| root.get(key).is_some();
     let kind = if ["apiVersion", "kind"].iter().any(has) {
         odcs::read(&mut importer, &root)?;
@@ -77,26 +72,46 @@ pub fn draft(contract: &Path, folder: &Path) -> Result<Draft> {
         dbt::read(&mut importer, &root);
         "a dbt properties file"
     } else {
-        let error = Error::project("this is neither an ODCS contract nor a dbt `schema.yml`");
+        let error =
+            Error::project("this is neither an ODCS contract nor a dbt `schema.yml` or manifest");
         let help =
             "a contract has `kind: DataContract`; dbt's file has `models`, `sources` or `seeds`";
         return Err(error.with_help(help).at(root.place()));
     };
     errors.extend(std::mem::take(&mut importer.reader).into_errors());
     yaml::in_file_order(errors)?;
-    if importer.draft.tables.is_empty() {
-        return Err(Error::project(format!("{} describes no table", contract.display())));
-    }
-    Ok(importer.finish(kind))
+    importer.finish(kind)
 }
 
 fn items<'a>(node: At<'a>, key: &str) -> &'a [Arc<Node>] {
     node.get(key).filter(|list| list.text() != Some("null")).map_or(&[], Node::items)
 }
 
-impl Importer<'_> {
-    fn finish(mut self, kind: &str) -> Draft {
+impl<'a> Importer<'a> {
+    fn new(contract: &'a Path, folder: &'a Path) -> Self {
+        let (now, zone) = (Utc::now(), chrono_tz::UTC);
+        Self {
+            contract,
+            folder,
+            reader: Reader::default(),
+            draft: Draft::default(),
+            schemas: Vec::new(),
+            has_unlisted_columns: false,
+            session: Session::new(&Resources::default(), now.date_naive(), zone),
+            calendar: Calendar::new(now, now.date_naive(), zone),
+            descriptive: IndexMap::new(),
+            losses: Vec::new(),
+            placeholders: Vec::new(),
+            is_manifest: false,
+            test_name: None,
+        }
+    }
+
+    fn finish(mut self, kind: &str) -> Result<Draft> {
         let file = self.contract.display();
+        if self.draft.tables.is_empty() {
+            return Err(Error::project(format!("{file} describes no table")));
+        }
         self.draft.heading = format!("Carried over by `tablegate import` from {file}, {kind}.");
         self.losses.sort_by_key(|(line, _)| *line);
         let mut losses = IndexMap::<_, IndexSet<_>>::new();
@@ -130,7 +145,7 @@ impl Importer<'_> {
                  files at {paths}, or change it"
             ));
         }
-        self.draft
+        Ok(self.draft)
     }
 
     fn text(&self, node: &Node, key: &str) -> Option<String> {

@@ -71,9 +71,12 @@ impl Importer<'_> {
                 continue;
             }
             for mut rule in rules {
-                rule.comment = self.comment(clause);
+                if !self.is_manifest {
+                    rule.comment = self.comment(clause);
+                }
                 let rule =
                     if clause.is_warning { rule.with("criticality", "warning") } else { rule };
+                let rule = self.test_name.iter().fold(rule, |rule, test| rule.named(test));
                 let written = &mut self.draft.tables[clause.table].expect;
                 match written.iter_mut().find(|other| other.tagged() == rule.tagged()) {
                     Some(same) => same.comment += &format!(" {}", rule.comment),

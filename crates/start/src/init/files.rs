@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use indexmap::{IndexMap, IndexSet};
 use tablegate_connectors::{FileSource, Format};
 use tablegate_core::{Code, Error, ErrorKind, Result, names};
-use tablegate_store::internal::s3;
+use tablegate_store::internal::remote;
 
 use super::{reading, words};
 use crate::draft::Draft;
@@ -145,7 +145,7 @@ fn find(
         if files.is_empty() {
             return Err(Error::input(format!("there is no file at `{}`", given.display())));
         }
-        let is_named = given.is_file() || s3::is_url(given) && files == [path.as_str()];
+        let is_named = given.is_file() || remote::is_url(given) && files == [path.as_str()];
         for file in files.into_iter().filter(|file| seen.insert(file.clone())) {
             let spelt = file.split('/').zip(path.split('/')).take_while(|(a, b)| a == b).count();
             match !needs_format(&file) || is_named && words::is_listed(&ending(&file), DELIMITED) {

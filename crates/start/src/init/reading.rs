@@ -77,7 +77,8 @@ impl<'a> Reading<'a> {
     }
 
     pub(super) fn is_typed(&self) -> bool {
-        files::ending(self.settings.path()) == "parquet"
+        ["parquet", "arrow", "arrows", "feather", "ipc"]
+            .contains(&&*files::ending(self.settings.path()))
     }
 
     fn is_json(&self) -> bool {

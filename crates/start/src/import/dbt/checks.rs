@@ -6,7 +6,7 @@ use tablegate_core::{Literal, Number};
 
 use super::sql::Concat;
 use super::subject::{Subject, condition, know};
-use super::{Tables, holder, is_false, unquoted, utils};
+use super::{Tables, holder, is_false, packages, unquoted};
 use crate::draft::{Entry, key};
 use crate::import::measure::{Demand, Measure, Set, quoted};
 use crate::import::rules::Clause;
@@ -36,7 +36,7 @@ impl<'a> Test<'a> {
 }
 
 /// The source and the name in `ref('orders')` or `source('shop', 'orders')`.
-fn referred(call: &str) -> Option<(Option<String>, String)> {
+pub(super) fn referred(call: &str) -> Option<(Option<String>, String)> {
     let call = call.trim().trim_start_matches("{{").trim_end_matches("}}").trim();
     let (function, arguments) = call.strip_suffix(')')?.split_once('(')?;
     let text = |argument: &str| {
@@ -90,8 +90,10 @@ impl Importer<'_> {
 
     fn dbt_test(&mut self, tables: &mut Tables, test: &Test<'_>, column: Option<&str>) {
         let (clause, settings) = (&test.clause, test.settings);
-        let mut known = BUILT_IN.into_iter().chain(utils::TESTS);
-        let Some((_, arguments)) = known.find(|(name, _)| *name == clause.key) else {
+        let built_in = BUILT_IN.into_iter().find(|(name, _)| *name == clause.key);
+        let Some(arguments) =
+            built_in.map(|it| it.1.to_owned()).or_else(|| packages::arguments(clause.key))
+        else {
             return self.give_up(clause, "it is a macro that has no counterpart here");
         };
         if is_false(settings, "enabled") {
@@ -113,7 +115,11 @@ impl Importer<'_> {
         }
         let named = self.argument(test, "column_name");
         let column = named.as_deref().or(column);
-        let filter = self.argument(test, "where").map(|written| condition(self, clause, &written));
+        let written = ["where", "row_condition", "from_condition"]
+            .into_iter()
+            .filter_map(|key| self.argument(test, key));
+        let written = written.reduce(|a, b| format!("({a}\n) AND ({b}\n)"));
+        let filter = written.map(|written| condition(self, clause, &written));
         if filter == Some(None) {
             return;
         }
@@ -122,10 +128,10 @@ impl Importer<'_> {
         let rows = filter
             .as_ref()
             .map_or(table.clone(), |it| format!("(SELECT * FROM {table} WHERE {it}\n)"));
-        let measured = if BUILT_IN.iter().any(|(name, _)| *name == clause.key) {
+        let measured = if built_in.is_some() || packages::same_as(clause.key).is_some() {
             self.built_in(tables, test, column, &rows, filter.as_deref())
         } else {
-            let measure = utils::measure(self, test, column, &rows, filter.as_deref());
+            let measure = packages::measure(self, tables, test, column, &rows, filter.as_deref());
             measure.map(|measure| (!measure.rules.is_empty(), measure))
         };
         let Some((is_expression, measure)) = measured else { return };
@@ -152,10 +158,11 @@ impl Importer<'_> {
             self.give_up(clause, "it has no `column_name`");
             return None;
         };
-        let concat = if clause.key == "not_null" { Concat::GivesNull } else { Concat::SkipsNulls };
+        let kind = packages::same_as(clause.key).unwrap_or(clause.key);
+        let concat = if kind == "not_null" { Concat::GivesNull } else { Concat::SkipsNulls };
         let subject = Subject::read(self, clause, written, concat)?;
         let column = subject.text.as_str();
-        let measure = match clause.key {
+        let measure = match kind {
             "not_null" => Ok(Measure::nulls(rows, column)),
             "unique" => Ok(Measure::repeats(rows, &[column.into()])),
             "accepted_values" => self.accepted_values(test, rows, column),
@@ -241,6 +248,27 @@ impl Importer<'_> {
         }
     }
 
+    /// The table that an argument names. It is added if the file lacks it.
+    pub(super) fn referred_table(
+        &mut self,
+        tables: &mut Tables,
+        test: &Test<'_>,
+        key: &str,
+    ) -> Result<usize, &'static str> {
+        let call = self.argument(test, key).and_then(|call| referred(&call));
+        let (source, name) =
+            call.ok_or("the table that it refers to is not a plain `ref()` or `source()`")?;
+        if let Some(known) = tables.get(&(source.clone(), name.clone())) {
+            return Ok(*known);
+        }
+        if self.is_manifest {
+            return Err("the table that it refers to is not in the database under one name");
+        }
+        let table = self.dbt_table(tables, source, name, None);
+        self.draft.tables[table].comment = "A test refers to it; another file describes it.".into();
+        Ok(table)
+    }
+
     fn relationship(
         &mut self,
         tables: &mut Tables,
@@ -249,14 +277,7 @@ impl Importer<'_> {
         column: &str,
     ) -> Result<Measure, &'static str> {
         let field = self.argument(test, "field").ok_or("it has no `field`")?;
-        let to = self.argument(test, "to").and_then(|call| referred(&call));
-        let (source, name) = to.ok_or("`to` is not a plain `ref()` or `source()`")?;
-        let target = tables.get(&(source.clone(), name.clone())).copied().unwrap_or_else(|| {
-            let table = self.dbt_table(tables, source, name, None);
-            self.draft.tables[table].comment =
-                "A test refers to it; another file describes it.".into();
-            table
-        });
+        let target = self.referred_table(tables, test, "to")?;
         let on_target = Clause { table: target, ..test.clause.clone() };
         let field = Subject::read(self, &on_target, &field, Concat::SkipsNulls);
         let field = field.ok_or("its `field` is not understood")?;

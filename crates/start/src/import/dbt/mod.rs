@@ -1,9 +1,11 @@
-//! dbt's properties files: models, seeds, snapshots and sources.
+//! dbt's properties files and manifests: models, seeds, snapshots and sources.
 
 mod checks;
+mod manifest;
+mod packages;
 mod sql;
 mod subject;
-mod utils;
+mod warehouse;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use serde_json::{Map, Value, json};
 use tablegate_core::names;
 use tablegate_yaml::Node;
 
+pub(super) use self::manifest::Manifest;
 use self::sql::Concat;
 use self::subject::{Subject, condition};
 use super::rules::Clause;
@@ -84,19 +87,21 @@ pub(super) fn read(importer: &mut Importer<'_>, root: &Arc<Node>) {
         importer.describe(table, owner);
         live.push((table, owner));
     }
-    for (table, owner) in live {
-        for column in items(owner.node, "columns") {
-            let is_quoted = column.get("quote").is_some() && !is_false(column, "quote");
-            let name = importer.text(column, "name");
-            let name = name.map(|it| if is_quoted { format!("`{}`", unquoted(&it)) } else { it });
-            importer.dbt_checks(&mut tables, table, column, name.as_deref());
-        }
-        importer.dbt_checks(&mut tables, table, owner.node, None);
-        importer.source_freshness(table, owner);
-    }
+    live.into_iter().for_each(|(table, owner)| importer.checks_of(&mut tables, table, owner));
 }
 
 impl Importer<'_> {
+    fn checks_of(&mut self, tables: &mut Tables, table: usize, owner: Owner<'_>) {
+        for column in items(owner.node, "columns") {
+            let is_quoted = column.get("quote").is_some() && !is_false(column, "quote");
+            let name = self.text(column, "name");
+            let name = name.map(|it| if is_quoted { format!("`{}`", unquoted(&it)) } else { it });
+            self.dbt_checks(tables, table, column, name.as_deref());
+        }
+        self.dbt_checks(tables, table, owner.node, None);
+        self.source_freshness(table, owner);
+    }
+
     fn rest_with_config(&mut self, node: At<'_>, taken: &str, descriptive: &str) {
         self.rest(
             node,
