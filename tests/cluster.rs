@@ -78,6 +78,9 @@ impl Servers {
             let mut report = sandbox.json(&it, status);
             let varying = ["run_id", "started_at", "seconds"];
             report.as_object_mut().unwrap().retain(|key, _| !varying.contains(&key.as_str()));
+            let kept = report.get_mut("kept_failures").and_then(Value::as_object_mut);
+            // The name of each file holds the run's id.
+            kept.into_iter().flatten().for_each(|(_, it)| it["file"] = Value::Null);
             report
         });
         assert_eq!(there, here);

@@ -319,7 +319,8 @@ tables:
     let report = sandbox.json("check t", 1);
     assert_eq!(counts(&report, "t", "a_is_unique"), [30_001, 1, 0, 0]);
     assert_eq!(counts(&report, "t", "a_references"), [30_001, 1, 0, 0]);
-    let sample = json!({"columns": ["b", "a"], "rows": [["y", "7.0"], ["z", "0.5"]]});
+    let sample = json!({"columns": ["b", "a"], "rows": [["y", "7.0"], ["z", "0.5"]],
+        "checks": [["a_is_unique"], ["a_references"]], "origins": ["t.csv:30002", "t.csv:30003"]});
     assert_eq!(report["tables"]["t"]["failures"][0]["sample"], sample);
 }
 

@@ -13,19 +13,24 @@ use crate::sandbox::Sandbox;
 /// An appended table warns when these differ from those of its last commit.
 #[test]
 fn the_hashes_of_every_kind_of_rule_stay_as_stores_hold_them() {
-    let sandbox = Sandbox::new(include_str!("every_rule.yaml"));
-    sandbox.write("depots.csv", "code\nN1\n");
-    sandbox.write("in/1.csv", "PK_id,label,depot,kg,paid,day\n1,a,N1,2.5,true,2025-01-01\n");
-    sandbox.run("run --today 2025-01-01", 0);
-    let commit = sandbox.read(".tablegate/log/00000000000000000001.json");
-    let commit: Value = serde_json::from_str(&commit).unwrap();
+    let hashes = |project: &str| {
+        let sandbox = Sandbox::new(project);
+        sandbox.write("depots.csv", "code\nN1\n");
+        sandbox.write("in/1.csv", "PK_id,label,depot,kg,paid,day\n1,a,N1,2.5,true,2025-01-01\n");
+        sandbox.run("run --today 2025-01-01", 0);
+        let commit = sandbox.read(".tablegate/log/00000000000000000001.json");
+        serde_json::from_str::<Value>(&commit).unwrap()["metadata"]["rules/parcels"].take()
+    };
+    let all = include_str!("every_rule.yaml");
+    let (of_first_release, _) = all.split_once("      - metric:").unwrap();
     let pinned = json!({
         "classifiers": "7fe3474431d6d5f3562de4ec694115c0",
         "expect": "259f26aa3b50d00ba58060fbf366b80f",
         "operators": "a343fad39f181800367bf862ea5cfd66",
         "sql": "99aa06d3014798d86001c324468d497f",
     });
-    assert_eq!(commit["metadata"]["rules/parcels"], pinned);
+    assert_eq!(hashes(of_first_release), pinned);
+    assert_eq!(hashes(all)["expect"], "62e60aad20dc935b3659e3d41f8def73");
 }
 
 #[test]

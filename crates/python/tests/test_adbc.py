@@ -37,11 +37,11 @@ class Database:
             "duckdb": lambda: duckdb.connect(self.uri),
             "postgresql": lambda: adbc_driver_postgresql.dbapi.connect(self.uri, autocommit=True),
         }
-        with contextlib.closing(connect[self.driver]()) as connection:
-            with contextlib.closing(connection.cursor()) as cursor:
-                for statement in statements:
-                    cursor.execute(statement)
-                return cursor.fetchall() if statements[-1].startswith("SELECT") else None
+        connection = connect[self.driver]()
+        with contextlib.closing(connection), contextlib.closing(connection.cursor()) as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall() if statements[-1].startswith("SELECT") else None
 
 
 POSTGRES = pytest.param("postgresql", marks=pytest.mark.servers)

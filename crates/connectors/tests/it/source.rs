@@ -61,7 +61,7 @@ fn nothing_is_left_out_in_silence() {
         ("lake", ErrorKind::Project, "format: delta"),
         ("lake/*.csv", ErrorKind::Project, "format: delta"),
         ("mixed", ErrorKind::Project, "more than one format"),
-        ("gs://bucket/t.csv", ErrorKind::Project, "`gs://`"),
+        ("hdfs://bucket/t.csv", ErrorKind::Project, "`hdfs://`"),
         ("${TABLEGATE_UNSET}/t.csv", ErrorKind::Project, "TABLEGATE_UNSET"),
         ("${CARGO_PKG_NAME}/t.csv", ErrorKind::Input, "`${CARGO_PKG_NAME}/t.csv`"),
     ] {

@@ -242,7 +242,7 @@ fn a_failure_names_the_columns_at_fault_and_cuts_long_cells() {
     let rows = [["1", "-1.0", &format!("{}…", "é".repeat(80))]];
     assert_eq!(
         json!(assess(&gate, &batch).report.failures),
-        json!([{"message": message, "columns": ["x"], "sample": {"columns": ["id", "x", "s"], "rows": rows}}])
+        json!([{"message": message, "columns": ["x"], "sample": {"columns": ["id", "x", "s"], "rows": rows}, "segment": null}])
     );
 }
 

@@ -286,7 +286,9 @@ impl Arguments<'_> {
     }
 
     fn statistic(&self, function: &str) -> Result<String, Lost> {
-        self.between(&format!("{function}({})", self.name()?))
+        // The column's type may not be known yet, and a sum takes only a number.
+        let as_number = if function == "sum" || function == "avg" { " + 0" } else { "" };
+        self.between(&format!("{function}({}{as_number})", self.name()?))
     }
 
     fn pair(&self, operator: &str) -> Result<String, Lost> {
