@@ -11,6 +11,8 @@ use tablegate_core::{Error, Result, grouped};
 const MAX_BYTES: usize = 1 << 20;
 const MAX_CHAIN: usize = 2500;
 const MAX_NESTING: usize = 50;
+/// The planner copies each argument of `coalesce` but the last, so each level doubles the work.
+const MAX_DOUBLINGS: usize = 16;
 
 /// The operators so far within one pair of brackets, from those that bind loosest.
 #[derive(Default)]
@@ -31,6 +33,7 @@ pub fn check_query_size(sql: &str) -> Result<()> {
 
 pub(crate) fn check_depth(tokens: &[TokenWithSpan]) -> Result<(), TokenizerError> {
     use Keyword::{AND, EXCEPT, INTERSECT, JOIN, NoKeyword, OR, UNION, WHEN};
+    check_doublings(tokens)?;
     let (mut outer, mut chain) = (Vec::<Chain>::new(), Chain::default());
     for TokenWithSpan { token, span } in tokens {
         let keyword = if let Token::Word(word) = token { Some(word.keyword) } else { None };
@@ -67,4 +70,60 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan]) -> Result<(), TokenizerError
         return Err(TokenizerError { message, location: span.start });
     }
     Ok(())
+}
+
+/// How often what is in one pair of brackets would be doubled.
+#[derive(Default)]
+struct Doublings {
+    is_coalesce: bool,
+    of_earlier_arguments: usize,
+    of_this_argument: usize,
+}
+
+fn check_doublings(tokens: &[TokenWithSpan]) -> Result<(), TokenizerError> {
+    let (mut outer, mut own, mut follows_coalesce) = (Vec::new(), Doublings::default(), false);
+    for TokenWithSpan { token, span } in
+        tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)))
+    {
+        match token {
+            Token::LParen => {
+                let inner = Doublings { is_coalesce: follows_coalesce, ..Doublings::default() };
+                outer.push(std::mem::replace(&mut own, inner));
+            }
+            Token::Comma => {
+                let ended =
+                    std::mem::take(&mut own.of_this_argument) + usize::from(own.is_coalesce);
+                own.of_earlier_arguments = own.of_earlier_arguments.max(ended);
+            }
+            Token::RParen => {
+                let inner = own.of_earlier_arguments.max(own.of_this_argument);
+                own = outer.pop().unwrap_or_default();
+                own.of_this_argument = own.of_this_argument.max(inner);
+            }
+            _ => {}
+        }
+        if own.of_earlier_arguments > MAX_DOUBLINGS {
+            let message = format!(
+                "the SQL nests `coalesce` more than {MAX_DOUBLINGS} deep; give all the choices to one call"
+            );
+            return Err(TokenizerError { message, location: span.start });
+        }
+        follows_coalesce = matches!(token, Token::Word(word)
+            if ["coalesce", "ifnull", "nvl"].iter().any(|it| word.value.eq_ignore_ascii_case(it)));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coalesce_may_nest_deeply_only_in_its_last_argument() {
+        let nested = |depth, start: &str, end: &str| {
+            check_query_size(&format!("{}a{}", start.repeat(depth), end.repeat(depth)))
+        };
+        assert!(nested(16, "coalesce(", ", b)").is_ok() && nested(45, "coalesce(b, ", ")").is_ok());
+        assert!(nested(17, "IFNULL (abs(", "), b)").unwrap_err().message().contains("coalesce"));
+    }
 }

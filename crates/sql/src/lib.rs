@@ -10,6 +10,7 @@ mod corrections;
 mod errors;
 mod execution;
 mod group_keys;
+mod joins;
 mod lambdas;
 pub mod lineage;
 mod local_time;

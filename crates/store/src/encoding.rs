@@ -29,6 +29,8 @@ pub(crate) const GROUP_ROWS: usize = 1 << 20;
 const MIN_VALUES: usize = 128;
 /// Fewer rows do not repay trials. A wide table's first batch is well short of a full sample.
 const MIN_TRIED_ROWS: usize = 512;
+/// Each dictionary reserves a hash table, however few its values.
+const MAX_UNTRIED_DICTIONARIES: usize = 1000;
 /// The share by which quicker encodings may grow a file.
 const GROWTH: f64 = 0.05;
 
@@ -86,8 +88,8 @@ pub(crate) fn choose(
         let sample = column.slice(0, column.len().min(SAMPLE_ROWS));
         let profile = Profile::of(&sample)?;
         // A column of which little is known keeps its dictionary, for as long as that fits a page.
-        let dictionary =
-            profile.as_ref().map_or(Some(f64::MAX), |it| it.dictionary_bytes(group_rows));
+        let untried = Some(f64::MAX).filter(|_| leaves <= MAX_UNTRIED_DICTIONARIES);
+        let dictionary = profile.as_ref().map_or(untried, |it| it.dictionary_bytes(group_rows));
         if dictionary.is_none() {
             builder = builder.set_column_dictionary_enabled(leaf.path().clone(), false);
         }

@@ -4,6 +4,7 @@ mod footer;
 mod lanes;
 mod pieces;
 mod read;
+mod widths;
 mod write;
 
 use std::collections::HashMap;

@@ -16,8 +16,9 @@ use super::ParquetTable;
 use super::footer::{Footer, guarded};
 use super::lanes::{self, Lanes};
 use super::pieces::{Piece, partitions};
+use super::widths;
 use crate::partition::span;
-use crate::scan::{self, BATCH_BYTES, Scan, ScanOptions};
+use crate::scan::{self, Scan, ScanOptions};
 use crate::typed::convert::convert;
 use crate::typed::misfits::{Misfits, misfit};
 use crate::types::logical;
@@ -140,11 +141,9 @@ impl Reader {
             let all = group.columns().iter().enumerate();
             all.filter_map(move |(leaf, chunk)| mask.leaf_included(leaf).then_some(chunk))
         };
-        let bytes = chunks(mask(&read)).map(|chunk| chunk.uncompressed_size() as f64).sum::<f64>();
-        let rows_that_fit =
-            (BATCH_BYTES as f64 / bytes.max(1.0) * group.num_rows() as f64) as usize;
         let (start, end) = (piece.rows.start as usize, piece.rows.end as usize);
-        let batch_rows = rows_that_fit.min(end - start).clamp(1, plan.batch_rows);
+        let (rows, wanted) = (group.num_rows() as usize, plan.batch_rows.min(end - start));
+        let batch_rows = widths::batch_rows(&footer.input, chunks(mask(&read)), rows, wanted)?;
 
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
         let metadata = || ArrowReaderMetadata::try_new(footer.metadata.clone(), options);

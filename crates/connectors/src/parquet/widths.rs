@@ -1,0 +1,55 @@
+//! How many rows of a row group fit in a batch.
+
+use std::sync::Arc;
+
+use parquet::basic::Type as PhysicalType;
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+use tablegate_core::Result;
+
+use super::footer::guarded;
+use crate::file::InputFile;
+use crate::scan::BATCH_BYTES;
+
+/// The most rows for a batch of these chunks, up to `wanted`. `rows` is the size of their row group.
+pub(super) fn batch_rows<'a>(
+    input: &InputFile,
+    chunks: impl Iterator<Item = &'a ColumnChunkMetaData>,
+    rows: usize,
+    wanted: usize,
+) -> Result<usize> {
+    let mut row_bytes = 0.0;
+    for chunk in chunks {
+        let (stored, values) = (chunk.uncompressed_size() as f64, chunk.num_values() as f64);
+        // A dictionary holds once what a batch may hold for each row.
+        let may_swell = chunk.column_type() == PhysicalType::BYTE_ARRAY
+            && chunk.dictionary_page_offset().is_some()
+            && stored * wanted as f64 > BATCH_BYTES as f64;
+        let decoded = match chunk.unencoded_byte_array_data_bytes() {
+            Some(bytes) => bytes as f64,
+            // Few values are as long as the longest, so it is allowed a larger batch.
+            None if may_swell => longest_entry(input, chunk, rows)? as f64 * values / 4.0,
+            None => 0.0,
+        };
+        row_bytes += stored.max(decoded) / rows.max(1) as f64;
+    }
+    Ok(((BATCH_BYTES as f64 / row_bytes) as usize).clamp(1, wanted.max(1)))
+}
+
+fn longest_entry(input: &InputFile, chunk: &ColumnChunkMetaData, rows: usize) -> Result<usize> {
+    let start = chunk.byte_range().0;
+    let dictionary = start..start.max(chunk.data_page_offset().unsigned_abs());
+    let file = Arc::new(input.open_chunks(vec![dictionary])?);
+    guarded(input, || -> Result<_, ParquetError> {
+        let first = SerializedPageReader::new(file, chunk, rows, None)?.get_next_page()?;
+        let Some(Page::DictionaryPage { buf, .. }) = first else { return Ok(0) };
+        let (mut rest, mut longest) = (&buf[..], 0);
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let length = after.len().min(u32::from_le_bytes(*length) as usize);
+            (rest, longest) = (&after[length..], longest.max(length));
+        }
+        Ok(longest)
+    })
+}
