@@ -114,3 +114,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_join_whose_hash_table_would_not_fit_is_sorted_and_gives_the_same_rows() {
+    let sandbox = Sandbox::new(
+        "tables: {t: {sql: 'SELECT value AS n, nullif(value % 350000, 7) AS k FROM generate_series(1, 400000)'}}",
+    );
+    sandbox.run("run", 0);
+    let query = "SELECT count(*), count(b.n), sum(a.n - b.n) FROM t a LEFT JOIN t b ON a.n = b.k";
+    let output = |sql: &str, limit| {
+        let mut command = sandbox.command(["sql", sql, "--format", "csv", "--memory-limit", limit]);
+        crate::sandbox::Ran::of(command.output().unwrap(), 0).stdout
+    };
+    assert!(output(&format!("EXPLAIN {query}"), "48MiB").contains("SortMergeJoin"));
+    assert!(output(&format!("EXPLAIN {query}"), "1GiB").contains("HashJoin"));
+    assert_eq!(output(query, "48MiB"), output(query, "1GiB"));
+}

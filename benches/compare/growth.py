@@ -1,6 +1,6 @@
 """Time what grows with the years: growth.py BINARY [CASE...]
 
-The cases are `commits`, `keys`, `bad_files` and `compare`. Where DuckDB can do the same work, it is
+The cases are `commits`, `keys`, `bad_files`, `compare` and `database`. Where DuckDB can do the same work, it is
 timed in the same run. Like measure.py, this process stays small, so that peak memory is the child's.
 """
 
@@ -143,8 +143,22 @@ def compare(project: Project) -> None:
     )
 
 
+def database(project: Project) -> None:
+    """Needs DuckDB's ADBC driver, whose name or path is in the variable DUCKDB_DRIVER."""
+    rows = "SELECT range AS id, range % 50 AS qty, md5(range::TEXT) AS note FROM range(10000000)"
+    made = f"ATTACH '{project.folder}/shop.duckdb'; CREATE TABLE shop.t AS {rows}"
+    subprocess.run(duckdb(made), check=True, capture_output=True)
+    source = {"kind": "adbc", "driver": "${DUCKDB_DRIVER}", "uri": "shop.duckdb", "table": "t"}
+    rules = {"classifiers": [{"is_positive": ["qty"]}], "operators": UNIQUE["operators"]}
+    for options in ({}, {"memory_limit": "100MB"}):
+        project.declare({"source": source | {"options": options}} | rules)
+        ours, report = project("run")
+        assert report["tables"]["t"]["rows_out"] == 9_800_000
+        print(f"10 million rows from DuckDB's driver, with options {options}: {shown(ours)}")
+
+
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (commits, keys, bad_files, compare)}
+    cases = {case.__name__: case for case in (commits, keys, bad_files, compare, database)}
     for name in sys.argv[2:] or cases:
         with tempfile.TemporaryDirectory(dir=Path(sys.argv[1]).parent) as folder:
             cases[name](Project(folder, sys.argv[1]))

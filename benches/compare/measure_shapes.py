@@ -13,7 +13,7 @@ ROUNDS = 5
 
 
 def our_counts(report: dict[str, Any]) -> Counts:
-    table = report["tables"]["numbers"]
+    table = report["tables"]["gated"]
     return {"kept": table["rows_out"], "rejected": table["rows_in"] - table["rows_out"]}
 
 

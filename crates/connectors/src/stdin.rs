@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -50,6 +51,10 @@ impl PartialEq for Piped {
 }
 
 impl Eq for Piped {}
+
+// Each read seeks first, so a panic cannot leave it half changed.
+impl UnwindSafe for Piped {}
+impl RefUnwindSafe for Piped {}
 
 impl Read for Piped {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {

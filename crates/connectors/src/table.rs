@@ -1,6 +1,7 @@
 //! A table whose files have been found.
 
 use std::ops::Range;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -30,6 +31,10 @@ pub struct FileTable {
     /// Those that names and headers gave, which settling does not change.
     warnings: Arc<[Warning]>,
 }
+
+// The arrays of a table in memory never change, so a panic cannot leave it half changed.
+impl UnwindSafe for FileTable {}
+impl RefUnwindSafe for FileTable {}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Body {
