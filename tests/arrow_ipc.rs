@@ -58,15 +58,18 @@ subscribers: {s: {table: t, path: t.feather}}",
     assert_eq!(sandbox.rows("SELECT line, column_name FROM unreadable"), "2,code");
     sandbox.project("store: other\ntables: {t: {source: t.feather}}").run("run", 0);
     assert_eq!(sandbox.rows("SELECT * FROM t ORDER BY n"), expected);
+    let twice = std::fs::read(sandbox.path("t.feather")).unwrap().repeat(2);
+    sandbox.write("t.feather", twice).run("run", 3).says(&["more follows"]);
 }
 
 #[test]
-fn a_stream_that_is_cut_anywhere_is_an_error() {
+fn a_stream_that_is_cut_anywhere_or_followed_by_another_is_an_error() {
     let sandbox = Sandbox::new("tables: {t: {source: t.arrow}}");
     let (one, two) = (stream(&[(1, "a")]), stream(&[(1, "a"), (2, "b")]));
     for length in [0, 5, one.len() - 8, two.len() - 20, two.len() - 8] {
         sandbox.write("t.arrow", &two[..length]).run("run", 3).says(&["t.arrow", "cut short"]);
     }
+    sandbox.write("t.arrow", [one, two].concat()).run("run", 3).says(&["more follows"]);
 }
 
 #[test]

@@ -542,3 +542,32 @@ fn a_manifest_that_dbt_has_not_compiled_gives_what_can_be_known_and_lists_the_re
         .run("import manifest.json --project b.yaml", 2)
         .says(&["not a dbt manifest"]);
 }
+
+#[test]
+fn a_test_that_may_mean_something_else_is_left_to_the_database() {
+    let model = |package: &str, name: &str| json!({"resource_type": "model", "name": name, "package_name": package, "relation_name": format!("{package}.{name}")});
+    let test = |package: Option<&str>, name: &str, owner: &str, kwargs: serde_json::Value| {
+        json!({
+            "resource_type": "test", "name": name, "attached_node": "t", "compiled_code": "select 1",
+            "depends_on": {"macros": [format!("macro.{owner}.test_{name}")]},
+            "config": {"fail_calc": "count(*)"},
+            "test_metadata": {"name": name, "namespace": package, "kwargs": kwargs},
+        })
+    };
+    let utils = Some("dbt_utils");
+    let nodes = json!({
+        "t": model("app", "t"), "a": model("app", "u"), "b": model("other", "u"),
+        "exact": test(None, "unique", "dbt", json!({"column_name": "n"})),
+        "called": test(None, "unique", "dbt", json!({"column_name": "upper(n)"})),
+        "overridden": test(None, "not_null", "app", json!({"column_name": "n"})),
+        "ambiguous": test(None, "relationships", "dbt", json!({"column_name": "n", "to": "ref('u')", "field": "n"})),
+        "divided": test(utils, "not_null_proportion", "dbt_utils", json!({"column_name": "n", "at_least": "95/100"})),
+        "switched": test(utils, "accepted_range", "dbt_utils", json!({"column_name": "n", "min_value": 0, "inclusive": "{{ var('i') }}"})),
+    });
+    let manifest = json!({"metadata": {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "duckdb"}, "nodes": nodes});
+    let sandbox = Sandbox::empty();
+    let said =
+        sandbox.write("manifest.json", manifest.to_string()).run("import manifest.json", 0).all();
+    assert_eq!(said.matches("left to the database").count(), 5, "{said}");
+    assert_eq!(said.matches("`unique`: it is left").count(), 1, "{said}");
+}

@@ -1,14 +1,17 @@
 //! Arrow IPC, in its file form and its stream form. Each file is read by one thread.
 
-use std::io::{BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchReader, new_null_array};
+use arrow::array::{
+    ArrayRef, Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader, new_null_array,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use arrow::ipc::reader::{FileReader, StreamReader};
+use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow::ipc::root_as_footer;
 use arrow::ipc::writer::FileWriter;
 use arrow::util::display::array_value_to_string;
 use serde::{Deserialize, Serialize};
@@ -27,6 +30,8 @@ use crate::typed::misfits::{Misfits, misfit};
 
 const FORMAT: &str = "Arrow IPC";
 const FILE_START: &[u8; 6] = b"ARROW1";
+/// The most that alignment and the mark of the end put between two parts of a file.
+const PADDING_BYTES: u64 = 128;
 /// A stream ends in a message of no length.
 const STREAM_END: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
@@ -233,6 +238,7 @@ fn batches(input: &InputFile) -> Result<Box<dyn RecordBatchReader + Send>> {
         let (mut start, mut end) = ([0; 6], [0; 8]);
         content.read_exact(&mut start)?;
         if &start == FILE_START {
+            check_is_one_file(&mut content)?;
             return Ok(Box::new(FileReader::try_new(content, None)?));
         }
         // The library takes a stream that breaks off between two batches for a whole one.
@@ -242,8 +248,40 @@ fn batches(input: &InputFile) -> Result<Box<dyn RecordBatchReader + Send>> {
             return Err(ArrowError::IpcError("the mark of a stream's end is missing".into()));
         }
         content.rewind()?;
-        Ok(Box::new(StreamReader::try_new(content, None)?))
+        let mut stream = StreamReader::try_new(content, None)?;
+        let schema = stream.schema();
+        let whole = std::iter::from_fn(move || {
+            stream.next().or_else(|| match stream.get_mut().fill_buf() {
+                Ok([]) => None,
+                Ok(_) => Some(Err(ArrowError::IpcError(
+                    "more follows the end of its first stream".into(),
+                ))),
+                Err(error) => Some(Err(error.into())),
+            })
+        });
+        Ok(Box::new(RecordBatchIterator::new(whole, schema)))
     })
+}
+
+/// Of two files that were joined, the library would read the first by the footer of the second.
+fn check_is_one_file(content: &mut (impl Read + Seek)) -> Result<(), ArrowError> {
+    let (mut tail, mut footer) = ([0; 10], Vec::new());
+    content.seek(SeekFrom::End(-10))?;
+    content.read_exact(&mut tail)?;
+    let length = read_footer_length(tail)? as u64;
+    let start = content.seek(SeekFrom::End(-10 - length as i64))?;
+    content.take(length).read_to_end(&mut footer)?;
+    let footer = root_as_footer(&footer).map_err(|it| ArrowError::IpcError(it.to_string()))?;
+    let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
+    let ends = blocks.map(|it| {
+        it.offset().saturating_add(it.bodyLength()).saturating_add(it.metaDataLength().into())
+    });
+    // With no blocks there is only the schema, which the footer repeats.
+    let end = ends.max().map_or(length + PADDING_BYTES, i64::unsigned_abs);
+    match start <= end + PADDING_BYTES {
+        true => Ok(()),
+        false => Err(ArrowError::IpcError("more follows the end of its first file".into())),
+    }
 }
 
 /// Writes the file form, with no compression.

@@ -123,6 +123,26 @@ def test_only_the_columns_that_are_needed_are_asked_for():
         run(0, tables={"t": table | {"expect": [rule]}})
 
 
+def test_leaving_columns_out_does_not_change_what_a_position_means():
+    database = Database("duckdb")
+    database.sql("CREATE TABLE t AS FROM (VALUES (1, 1, 5), (2, 2, -5)) v(id, day, amount)")
+    latest = "SELECT amount FROM (SELECT * FROM t ORDER BY 2 DESC LIMIT 1) WHERE amount < 0"
+    table = {"external": database.keys | {"table": "t"}, "expect": [{"sql": {"query": latest}}]}
+    run(1, tables={"t": table})
+
+
+def test_rows_that_a_destination_drops_in_silence_fail_the_delivery():
+    database = Database("sqlite")
+    database.sql("CREATE TABLE clean (n INTEGER UNIQUE ON CONFLICT IGNORE)")
+    project = appending(database)
+    for night, rows, status in [(1, "1", 0), (2, "1\n2", 4)]:
+        Path(f"in/{night}.csv").write_text(f"n\n{rows}\n")
+        run(status, **project)
+    assert database.sql("SELECT n FROM clean") == [(1,)]
+    project["subscribers"]["out"]["uri"] = ":memory:"
+    assert "file" in run(4, **project)
+
+
 def test_an_appending_subscriber_sends_each_row_once_and_knows_its_store(database):
     project = appending(database)
     for night in (1, 2, 2):
@@ -232,6 +252,28 @@ def test_sqlite_is_sent_nothing_that_it_would_change(declared, value):
     assert database.sql("SELECT * FROM t") == []
 
 
+@pytest.mark.parametrize("driver", ["duckdb", POSTGRES])
+def test_a_value_that_a_driver_would_garble_is_mended_or_named(driver):
+    database = Database(driver)
+    database.sql("SELECT 1")
+
+    def read(value, status):
+        source = database.keys | {"query": f"SELECT {value} AS v"}
+        return run(status, tables={"t": {"source": source}})
+
+    for value in ["'infinity'::date", "'-infinity'::timestamp", "'infinity'::timestamptz"]:
+        assert "infinite" in read(value, 3)
+    assert "doubtful_input" in read("'101'::bit(3)" if driver == "postgresql" else "1::UHUGEINT", 0)
+    read("'ab'::char(4)", 0)
+    assert rows("t") == [("ab",)]
+
+
+def test_numbers_are_not_sent_to_a_column_of_text(database):
+    database.sql("CREATE TABLE t (v TEXT)")
+    sink = database.keys | {"table": "t", "to_table": "t"}
+    assert "drop it" in run(4, tables={"t": {"sql": "SELECT 7 AS v"}}, subscribers={"out": sink})
+
+
 def test_a_query_that_fails_after_many_rows_commits_nothing():
     database = Database("duckdb")
     database.sql("SELECT 1")
@@ -269,6 +311,11 @@ def test_postgres_is_not_left_to_round_a_value_or_to_cascade():
     for value, status, words in [("1.25", 4, "change a value"), ("1.5", 0, ""), ("2", 4, "child")]:
         tables = {"t": {"sql": f"SELECT {value}::DECIMAL(9, 2) AS v"}}
         assert words in run(status, tables=tables, subscribers=subscribers)
+    database.sql("DROP TABLE t CASCADE", "CREATE TABLE t (v timestamp(0))")
+    for seconds, status in [("59.7", 4), ("59", 0)]:
+        tables = {"t": {"sql": f"SELECT TIMESTAMP '2026-12-31 23:59:{seconds}' AS v"}}
+        run(status, tables=tables, subscribers=subscribers)
+    assert database.sql("SELECT v::text FROM t") == [("2026-12-31 23:59:59",)]
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
 use datafusion::execution::context::QueryPlanner;
-use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::logical_expr::{ExprSchemable, LogicalPlan, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
@@ -34,6 +35,7 @@ impl QueryPlanner for JoinPlanner {
         let planner = DefaultPhysicalPlanner::default();
         if let Some(state) = session.as_any().downcast_ref::<SessionState>()
             && hashed_bytes(plan)? > self.pool_bytes / 2
+            && can_merge(plan)?
         {
             let mut state = Box::new(state.clone());
             let options = state.config_mut().options_mut();
@@ -44,6 +46,28 @@ impl QueryPlanner for JoinPlanner {
         }
         planner.create_physical_plan(plan, session).await
     }
+}
+
+/// Whether every key is of a type that DataFusion's merge can compare.
+fn can_merge(plan: &LogicalPlan) -> Result<bool> {
+    use DataType::*;
+    let is_compared = |data_type: DataType| {
+        data_type.is_integer()
+            || data_type.is_string()
+            || matches!(
+                data_type,
+                Boolean | Float32 | Float64 | Decimal128(..) | Date32 | Date64 | Timestamp(_, None)
+            )
+    };
+    let others = sum_over(plan, |node| {
+        let LogicalPlan::Join(join) = node else { return Ok(0) };
+        Ok(join
+            .on
+            .iter()
+            .filter(|(key, _)| !key.get_type(join.left.schema()).is_ok_and(is_compared))
+            .count())
+    });
+    Ok(others? == 0)
 }
 
 /// A guess at the memory of all of a plan's hash tables. Each holds the smaller side of its join.
@@ -65,10 +89,10 @@ fn hashed_bytes(plan: &LogicalPlan) -> Result<usize> {
     })
 }
 
-fn sum_over(plan: &LogicalPlan, bytes: impl Fn(&LogicalPlan) -> Result<usize>) -> Result<usize> {
+fn sum_over(plan: &LogicalPlan, amount: impl Fn(&LogicalPlan) -> Result<usize>) -> Result<usize> {
     let mut sum = 0_usize;
     plan.apply_with_subqueries(|node| {
-        sum = sum.saturating_add(bytes(node)?);
+        sum = sum.saturating_add(amount(node)?);
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(sum)

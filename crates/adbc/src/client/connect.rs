@@ -43,9 +43,13 @@ impl Settings {
         let mut file = None;
         if name.contains("sqlite") || name.contains("duckdb") {
             // With no file, they would take the rows into memory and lose them.
-            let uri = options.get_mut("uri").filter(|uri| !uri.is_empty());
+            let uri = options.get_mut("uri").filter(|uri| {
+                !uri.is_empty() && !uri.contains(":memory:") && !uri.contains("mode=memory")
+            });
             let uri = uri.ok_or_else(|| Error::project("`uri` must name the database's file"))?;
-            if !uri.contains(':') {
+            if !["file:", "md:", "duckdb:"].iter().any(|it| uri.starts_with(it))
+                && !uri.contains("://")
+            {
                 let path = base.join(&*uri);
                 *uri = file.insert(path.canonicalize().unwrap_or(path)).to_string_lossy().into();
             }

@@ -7,6 +7,7 @@ use crate::names::TableName;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
     Sqlite,
+    DuckDb,
     Postgres,
     /// Snowflake and Oracle, which put a name with no quotes in capitals.
     Capitals,
@@ -20,6 +21,7 @@ impl Dialect {
     pub(super) fn of(vendor: &str) -> Self {
         let known = [
             ("sqlite", Self::Sqlite),
+            ("duckdb", Self::DuckDb),
             ("postgres", Self::Postgres),
             ("snowflake", Self::Capitals),
             ("oracle", Self::Capitals),

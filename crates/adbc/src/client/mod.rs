@@ -4,6 +4,7 @@ mod connect;
 mod dialect;
 mod driver;
 mod positions;
+mod postgres;
 mod read;
 mod secrets;
 mod session;

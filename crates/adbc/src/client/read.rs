@@ -32,10 +32,18 @@ pub(crate) fn open(source: &Source, base: &Path) -> Result<Box<dyn SourceTable>>
     let fields =
         names.iter().zip(found).map(|(name, data_type)| Field::new(*name, data_type, true));
     let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-    let opaque = given.fields().iter().filter(|field| types::is_opaque(field));
+    let mut lossy = Vec::new();
+    if session.dialect == Dialect::DuckDb {
+        let is_lossy = r"regexp_matches(column_type, '\b(UHUGEINT|TIME WITH TIME ZONE|BIT)\b')";
+        let sql =
+            format!("SELECT column_name FROM (DESCRIBE SELECT * FROM {from}) WHERE {is_lossy}");
+        lossy = session.values(&sql)?.concat();
+    }
+    let opaque =
+        given.fields().iter().filter(|it| types::is_opaque(it) || lossy.contains(it.name()));
     let warnings = opaque.map(|field| {
         let message = format!(
-            "the driver gives `{}` in the database's inner form; cast it in a `query`",
+            "the driver gives `{}` in a form that may not be its value; cast it in a `query`",
             field.name()
         );
         Warning::coded(Code::DoubtfulInput, message).on_column(field.name())

@@ -110,9 +110,9 @@ impl Session {
         Ok(rows.schema())
     }
 
-    pub(super) fn has_rows(&mut self, table: &Table) -> Result<bool> {
-        let sql = format!("SELECT CASE WHEN EXISTS (SELECT 1 FROM {table}) THEN 1 ELSE 0 END");
-        Ok(self.values(&sql)?.concat() != ["0"])
+    pub(super) fn count(&mut self, table: &Table) -> Result<u64> {
+        let count = self.values(&format!("SELECT count(*) FROM {table}"))?.concat().concat();
+        count.parse().map_err(|cause| self.opened.failure(cause))
     }
 
     pub(super) fn execute(&mut self, sql: &str) -> Result<()> {

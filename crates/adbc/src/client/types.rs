@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
-use arrow::datatypes::TimeUnit::Microsecond;
-use arrow::datatypes::{DataType, Field, Float64Type};
+use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type};
 use tablegate_connector_api::convert::{cast_exactly, logical};
 use tablegate_core::{Error, Result};
 
@@ -28,6 +28,34 @@ pub(super) fn read_as(field: &Field) -> DataType {
     if is_uuid(field) { DataType::Utf8 } else { logical(field.data_type()) }
 }
 
+fn postgres_type(field: &Field) -> Option<&str> {
+    field.metadata().get("POSTGRESQL:type").map(String::as_str)
+}
+
+/// Drivers give `infinity` as a number at either end of its type, and a long integer as a decimal
+/// with too many digits.
+fn check_range(array: &ArrayRef) -> Result<()> {
+    let most = match array.data_type() {
+        DataType::Decimal128(digits, _) => {
+            let fits = array.as_primitive::<Decimal128Type>().validate_decimal_precision(*digits);
+            return fits
+                .map_err(|_| Error::input(format!("a number has more than {digits} digits")));
+        }
+        DataType::Date32 => 2_000_000_000,
+        DataType::Timestamp(Nanosecond, _) => i64::MAX.unsigned_abs() - 1,
+        DataType::Timestamp(..) => 9_000_000_000_000_000_000,
+        _ => return Ok(()),
+    };
+    let numbers = cast_exactly(array, &DataType::Int64)?;
+    match numbers.as_primitive::<Int64Type>().iter().flatten().all(|it| it.unsigned_abs() <= most) {
+        true => Ok(()),
+        false => {
+            Err(Error::input("a date or a timestamp is infinite")
+                .with_help("replace it in a `query`"))
+        }
+    }
+}
+
 fn is_uuid(field: &Field) -> bool {
     field.extension_type_name() == Some("arrow.uuid")
         && field.data_type() == &DataType::FixedSizeBinary(16)
@@ -35,8 +63,7 @@ fn is_uuid(field: &Field) -> bool {
 
 /// Whether the driver gives a column's inner form, in which no rule would see its values.
 pub(super) fn is_opaque(field: &Field) -> bool {
-    let is_money = field.metadata().get("POSTGRESQL:type").is_some_and(|it| it == "money");
-    is_money
+    postgres_type(field) == Some("money")
         || field.extension_type_name() == Some("arrow.opaque") && read_as(field) == DataType::Binary
 }
 
@@ -52,6 +79,12 @@ pub(super) fn received(array: &ArrayRef, field: &Field, announced: &DataType) ->
     }
     if &read_as(field) != announced {
         return Err(Error::input("its type has changed since the run began"));
+    }
+    check_range(array)?;
+    if let (Some(texts), Some("bpchar")) = (array.as_string_opt::<i32>(), postgres_type(field)) {
+        // Postgres ignores the padding of `char(n)` when it compares.
+        let trimmed = texts.iter().map(|text| Some(text?.trim_end_matches(' ')));
+        return Ok(Arc::new(StringArray::from_iter(trimmed)));
     }
     if is_uuid(field) {
         let text = |bytes: &[u8]| {
@@ -88,21 +121,22 @@ pub(super) fn created_as(data_type: &DataType, dialect: Dialect) -> DataType {
         (UInt64, _) => Decimal128(20, 0),
         (Timestamp(_, zone), _) => Timestamp(Microsecond, zone.map(|_| "UTC".into())),
         (Time32(_) | Time64(_), _) => Time64(Microsecond),
+        (FixedSizeList(item, _), _) => List(item),
         (other, _) => other,
     }
 }
 
 /// Whether values of one type can mean the same in the other.
-pub(super) fn can_hold(destination: &DataType, sent: &DataType) -> bool {
+pub(super) fn can_hold(destination: &DataType, sent: &DataType, dialect: Dialect) -> bool {
     use DataType::*;
     match (logical(sent), destination) {
         (Null, _) => true,
-        (sent, Utf8) => !sent.is_nested() && sent != Binary,
+        (sent, Utf8) => created_as(&sent, dialect) == Utf8,
         (Boolean, to) if to.is_integer() => true,
         (Timestamp(_, from), Timestamp(_, to)) => from.is_some() == to.is_some(),
         (Time32(_) | Time64(_), Time32(_) | Time64(_)) => true,
-        (List(from) | LargeList(from), List(to) | LargeList(to)) => {
-            can_hold(to.data_type(), from.data_type())
+        (List(from) | LargeList(from) | FixedSizeList(from, _), List(to) | LargeList(to)) => {
+            can_hold(to.data_type(), from.data_type(), dialect)
         }
         (sent, to) => sent.is_numeric() && to.is_numeric() || sent.equals_datatype(to),
     }
@@ -113,7 +147,9 @@ pub(super) fn sent(array: &ArrayRef, to: &DataType, dialect: Dialect) -> Result<
     let (from, converted) = (array.data_type(), cast_exactly(array, to)?);
     let may_be_rounded = from != to && !from.is_null() && logical(to) != DataType::Utf8;
     if may_be_rounded && cast_exactly(&converted, from).ok().as_ref() != Some(array) {
-        return Err(Error::input("the destination's type would change a value"));
+        return Err(Error::input(format!(
+            "the destination's type, {to}, would change a value of {from}"
+        )));
     }
     let floats = converted.as_primitive_opt::<Float64Type>().filter(|_| dialect == Dialect::Sqlite);
     if floats.into_iter().flatten().flatten().any(f64::is_nan) {

@@ -14,7 +14,7 @@ use super::connect::Settings;
 use super::dialect::{Dialect, Table};
 use super::positions::Slot;
 use super::session::Session;
-use super::{sqlite, types};
+use super::{postgres, sqlite, types};
 use crate::Sink;
 use crate::names::TableName;
 
@@ -38,6 +38,12 @@ pub(crate) fn deliver(sink: &Sink, request: &DeliveryRequest<'_>) -> Result<()> 
 fn create(session: &mut Session, table: &Table, schema: &Schema) -> Result<()> {
     let fields = schema.fields().iter().map(|field| {
         session.dialect.check(field.name())?;
+        if session.dialect == Dialect::Sqlite && field.data_type().is_nested() {
+            return Err(Error::input(format!(
+                "SQLite has no type for the nested column `{}`",
+                field.name()
+            )));
+        }
         Ok(Field::new(field.name(), types::created_as(field.data_type(), session.dialect), true))
     });
     let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
@@ -54,14 +60,17 @@ fn write(
 ) -> Result<()> {
     let held = slot.lock(session)?;
     // A position outlives a table that was dropped or emptied.
-    let has_rows = session.has_rows(table)?;
+    let before = session.count(table)?;
+    let has_rows = before > 0;
     let Some(start) = request.start(held.filter(|_| has_rows), || Ok(has_rows))? else {
         session.rollback();
         return Ok(());
     };
     let (columns, schema) = layout(session, table, request.schema())?;
     if start == Start::Afresh && has_rows {
-        refuse_cascade(session, table)?;
+        if session.dialect == Dialect::Postgres {
+            postgres::refuse_cascade(session, table)?;
+        }
         session.execute(&format!("DELETE FROM {table}"))?;
     }
     let (dialect, wanted) = (session.dialect, schema.clone());
@@ -69,23 +78,18 @@ fn write(
         let batch = batch?;
         let arrays = columns.iter().zip(wanted.fields()).map(|(&column, field)| {
             types::sent(batch.column(column), field.data_type(), dialect)
-                .map_err(in_column(field.name()))
+                .map_err(|error| in_column(field.name())(error).with_help(REBUILD))
         });
         RecordBatch::try_new(wanted.clone(), arrays.collect::<Result<_>>()?)
             .map_err(|cause| Error::input("the rows do not fit their schema").with_detail(cause))
     });
     session.ingest(table, IngestMode::Append, schema, Box::new(rows))?;
-    if start == Start::Afresh {
-        let (found, sent) = (
-            session.values(&format!("SELECT count(*) FROM {table}"))?.concat().concat(),
-            request.target().rows(),
-        );
-        if found != sent.to_string() {
-            return Err(Error::input(format!(
-                "it would hold {found} rows in place of the {sent} that were sent"
-            ))
+    let (found, sent) = (session.count(table)?, request.target().rows() - start.offset());
+    // Others may add rows of their own to a table that is appended to.
+    let is_whole = if start == Start::Afresh { found == sent } else { found >= before + sent };
+    if !is_whole {
+        return Err(Error::input(format!("it would hold {found} rows after {sent} were sent"))
             .with_help("look for a trigger, a policy or a constraint that keeps or drops rows"));
-        }
     }
     slot.set(session, request.target())?;
     session.commit()
@@ -97,6 +101,7 @@ fn layout(session: &mut Session, table: &Table, ours: &Schema) -> Result<(Vec<us
     let theirs = session.schema(&table.to_string())?;
     let declared = match session.dialect {
         Dialect::Sqlite => sqlite::declared(session, table)?,
+        Dialect::Postgres => postgres::time_precisions(session, table)?,
         _ => Vec::new(),
     };
     let mut columns = Vec::new();
@@ -108,11 +113,17 @@ fn layout(session: &mut Session, table: &Table, ours: &Schema) -> Result<(Vec<us
         };
         let own = theirs.field(at);
         let data_type = match declared.iter().find(|(name, _)| name == own.name()) {
-            Some((_, declared)) => sqlite::affinity(declared, sent),
+            Some((_, declared)) if session.dialect == Dialect::Sqlite => {
+                sqlite::affinity(declared, sent)
+            }
+            Some((_, digits)) => postgres::with_precision(own.data_type(), digits),
             None => types::read_as(own),
         };
         let is_special = own.extension_type_name().is_some() && !data_type.is_numeric();
-        if is_special || types::is_opaque(own) || !types::can_hold(&data_type, sent) {
+        if is_special
+            || types::is_opaque(own)
+            || !types::can_hold(&data_type, sent, session.dialect)
+        {
             let found = own.extension_type_name().map_or(data_type.to_string(), String::from);
             return Err(Error::input(format!(
                 "its column `{name}` is {found}, which cannot take {sent}"
@@ -124,26 +135,4 @@ fn layout(session: &mut Session, table: &Table, ours: &Schema) -> Result<(Vec<us
     columns.sort_by_key(|(at, ..)| *at);
     let (order, fields): (_, Vec<_>) = columns.into_iter().map(|it| (it.1, it.2)).unzip();
     Ok((order, Arc::new(Schema::new(fields))))
-}
-
-/// In Postgres a `DELETE` can reach other tables. SQLite enforces no foreign key unless it is asked
-/// to, and DuckDB has no cascades.
-fn refuse_cascade(session: &mut Session, table: &Table) -> Result<()> {
-    if session.dialect != Dialect::Postgres {
-        return Ok(());
-    }
-    let name: String = table.to_string().bytes().map(|byte| format!("{byte:02x}")).collect();
-    let own = format!("convert_from(decode('{name}', 'hex'), 'UTF8')::regclass");
-    let reached = session.values(&format!(
-        "SELECT conrelid::regclass::text FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd')
-            AND (confrelid = {own} OR confrelid IN (SELECT relid FROM pg_partition_tree({own})))
-        UNION ALL SELECT inhrelid::regclass::text FROM pg_inherits JOIN pg_class ON oid = inhrelid
-            WHERE inhparent = {own} AND NOT relispartition"
-    ))?;
-    match reached.concat().first() {
-        Some(other) => {
-            Err(Error::input(format!("replacing its rows would also change those of {other}")))
-        }
-        None => Ok(()),
-    }
 }

@@ -9,9 +9,19 @@ use super::{Variables, client_options, known, retries};
 use crate::Service;
 
 pub(super) fn builder(variables: &Variables) -> io::Result<MicrosoftAzureBuilder> {
-    let written = variables.get("AZURE_STORAGE_CONNECTION_STRING");
-    let mut all = written.map(|it| of_connection_string(it)).unwrap_or_default();
-    all.extend(variables.clone());
+    // A connection string names one account in full, so no other variable may change a part of it.
+    let all = match variables.get("AZURE_STORAGE_CONNECTION_STRING") {
+        None => variables.clone(),
+        Some(written) => {
+            let is_of_client = |(name, _): &(String, String)| !matches!(name.to_lowercase().parse(), Ok(key) if !matches!(key, Key::Client(_)));
+            variables
+                .clone()
+                .into_iter()
+                .filter(is_of_client)
+                .chain(of_connection_string(written))
+                .collect()
+        }
+    };
     let is_credential = |(key, value): (Key, &String)| match key {
         Key::AccessKey | Key::SasKey | Key::Token | Key::ClientId | Key::MsiEndpoint => true,
         Key::UseAzureCli | Key::UseEmulator | Key::SkipSignature => value == "true",
@@ -44,8 +54,9 @@ fn of_connection_string(text: &str) -> Variables {
     let endpoint = part("BlobEndpoint").or_else(|| {
         Some(format!("https://{}.blob.{}", part("AccountName")?, part("EndpointSuffix")?))
     });
+    let in_host = || Some(part("BlobEndpoint")?.split_once("://")?.1.split('.').next()?.to_owned());
     let variables = [
-        ("ACCOUNT_NAME", part("AccountName")),
+        ("ACCOUNT_NAME", part("AccountName").or_else(in_host)),
         ("ACCOUNT_KEY", part("AccountKey")),
         ("SAS_TOKEN", part("SharedAccessSignature")),
         ("ENDPOINT", endpoint),
@@ -67,6 +78,8 @@ mod tests {
             Vec::from_iter(found.values()),
             ["YQ==", "shop", "https://shop.blob.example.net"]
         );
+        let signed = "BlobEndpoint=https://shop.blob.example.net;SharedAccessSignature=sv=1&sig=a";
+        assert_eq!(of_connection_string(signed)["AZURE_STORAGE_ACCOUNT_NAME"], "shop");
         assert!(builder(&[("AZURE_STORAGE_ACCOUNT_NAME".into(), "shop".into())].into()).is_err());
     }
 }

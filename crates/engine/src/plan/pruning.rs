@@ -12,7 +12,7 @@ use crate::model::Work;
 /// For each table of which some columns will do, their names. `suite` has all the run's checks,
 /// and `session` the tables with no rows.
 ///
-/// The other columns will be missing, not null, so a mistake here is an error and never a pass.
+/// The other columns will be missing, not null, so that no rule can pass on values that were not read.
 pub(super) fn needed_columns(
     context: &Context<'_>,
     session: &Session,
@@ -68,6 +68,15 @@ fn of_table(
     // A query may name a column that its optimised plan does without.
     let trial = session.only(readers.iter().flat_map(|it| &it.tables)).ok()?;
     trial.register(table, Relation::empty(Arc::new(schema.project(&needed).ok()?))).ok()?;
+    // A position, as in `SELECT * ... ORDER BY 2`, could come to mean another column.
+    for query in readers.iter().filter_map(|it| it.query.as_ref()) {
+        let plan = |session: &Session| {
+            Some(session.query(query).ok()?.into_optimized_plan().ok()?.to_string())
+        };
+        if plan(session)? != plan(&trial)? {
+            return None;
+        }
+    }
     let checks: Vec<_> =
         readers.iter().map(|it| rules::check(it, &trial).ok()).collect::<Option<_>>()?;
     rules::suite(&context.model, &checks, &trial, &History::default()).ok().map(|_| names)

@@ -3,6 +3,7 @@
 //! Each node is put back into the form that a properties file gives it, and carried over as that
 //! would be. A test that this would not carry over exactly is left to the database, as dbt's own SQL.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -91,6 +92,7 @@ impl Manifest {
             importer,
             warehouse,
             names: Tables::new(),
+            seen: HashSet::new(),
             tables: IndexMap::new(),
         };
         let is_table = |node: &Value| {
@@ -137,6 +139,8 @@ struct Reading<'a, 'b> {
     importer: &'a mut Importer<'b>,
     warehouse: Warehouse<'a>,
     names: Tables,
+    /// Those names, and the ones that more than one table has.
+    seen: HashSet<(Option<String>, String)>,
     /// Each table's position and relation, by its node's id.
     tables: IndexMap<&'a str, (usize, &'a str)>,
 }
@@ -182,8 +186,12 @@ impl<'a> Reading<'a, '_> {
         let table = self.importer.add_table(&Vec::from_iter(
             is_latest.then(|| name.to_owned()).into_iter().chain([longer]),
         ));
-        if is_latest {
-            self.names.insert((source, name.to_owned()), table);
+        // Packages may each have a model of one name. Then only dbt's own SQL tells which is meant.
+        let key = (source, name.to_owned());
+        if is_latest && !self.seen.insert(key.clone()) {
+            self.names.remove(&key);
+        } else if is_latest {
+            self.names.insert(key, table);
         }
         self.tables.insert(id, (table, relation));
         let made = &mut self.importer.draft.tables[table];
@@ -273,6 +281,17 @@ impl<'a> Reading<'a, '_> {
             .filter(|it| *it != "dbt")
             .into_iter()
             .chain([text(test, "name")]);
+        let usual = format!(
+            "macro.{}.test_{}",
+            test["namespace"].as_str().unwrap_or("dbt"),
+            text(test, "name")
+        );
+        let macros = node["depends_on"]["macros"].as_array().filter(|all| !all.is_empty());
+        if macros.is_some_and(|all| !all.contains(&usual.into())) {
+            return Ok(vec![
+                "it is not carried over: it is a macro of the project or of a package".into(),
+            ]);
+        }
         let mut settings = test["kwargs"].as_object().cloned().unwrap_or_default();
         settings.retain(|key, value| key != "model" && !value.is_null());
         settings.extend(only(config, &["severity", "where", "warn_if", "error_if", "limit"]));

@@ -1,6 +1,7 @@
 //! The tests of the packages `dbt_utils` and `dbt_expectations` that projects use most.
 
 use serde_json::json;
+use tablegate_core::Number;
 
 use super::checks::Test;
 use super::sql::Concat;
@@ -27,6 +28,9 @@ enum Meaning {
     SameCount,
 }
 
+const FLAGS: [&str; 6] =
+    ["inclusive", "strictly", "or_equal", "quote", "quote_values", "trim_whitespace"];
+const LIMITS: [&str; 5] = ["min_value", "max_value", "value", "at_least", "at_most"];
 const BOUNDS: &str = "min_value max_value strictly";
 
 /// Each test of `dbt_utils`, with its own arguments.
@@ -189,6 +193,12 @@ pub(super) fn measure(
         let read = |it| Subject::read(importer, clause, it, Concat::GivesNull).ok_or(None);
         let subject = column.map(read).transpose()?;
         let arguments = Arguments { importer, test, subject };
+        let is_plain = |flag: String| {
+            ["true", "false", "yes", "no", "on", "off"].contains(&&*flag.to_lowercase())
+        };
+        if !FLAGS.into_iter().filter_map(|key| arguments.given(key)).all(is_plain) {
+            return Err(Some("one of its switches is neither `true` nor `false`"));
+        }
         match find(clause.key).ok_or(None)?.1 {
             Meaning::Row(met) => {
                 let met = met(&arguments)?;
@@ -196,7 +206,16 @@ pub(super) fn measure(
                 let among_rows = filter.map(|filter| format!("{broken} AND ({filter})"));
                 Ok(Measure::rows_where(&among_rows.unwrap_or(broken)))
             }
-            Meaning::Whole(met) => Ok(Measure::whole(rows, &met(&arguments)?)),
+            Meaning::Whole(met) => {
+                let is_literal = |it: String| {
+                    let text = it.strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
+                    it.parse::<Number>().is_ok() || text.is_some_and(|it| !it.contains(['\'', '{']))
+                };
+                match LIMITS.into_iter().filter_map(|key| arguments.given(key)).all(is_literal) {
+                    true => Ok(Measure::whole(rows, &met(&arguments)?)),
+                    false => Err(Some("a bound is SQL, which may mean something else here")),
+                }
+            }
             Meaning::Combination(key) => combination(importer, test, key, rows),
             Meaning::SameCount | Meaning::Same(_) => {
                 let other = importer.referred_table(tables, test, "compare_model")?;

@@ -30,6 +30,8 @@ pub(super) struct Ported {
     pub(super) paths: Vec<Vec<String>>,
     /// Where it may mean something else than it did in the warehouse.
     pub(super) doubts: Vec<&'static str>,
+    /// Whether it only compares columns and whole numbers or text, on which warehouses agree.
+    pub(super) is_plain: bool,
 }
 
 fn parse(sql: &str) -> Option<Expr> {
@@ -66,6 +68,7 @@ pub(super) fn port(sql: &str, concat: Concat) -> Result<Ported, &'static str> {
     }
     // What does not parse here is left for the rule to take or refuse.
     let Some(written) = parse(sql) else { return Ok(ported) };
+    ported.is_plain = true;
     let mut rewritten = written.clone();
     let _ = visit_expressions_mut(&mut rewritten, |expr| {
         rewrite(expr, concat, &mut ported);
@@ -78,8 +81,24 @@ pub(super) fn port(sql: &str, concat: Concat) -> Result<Ported, &'static str> {
     Ok(ported)
 }
 
-fn rewrite(expr: &mut Expr, concat: Concat, ported: &mut Ported) {
+fn is_plain(expr: &Expr) -> bool {
+    use Expr::*;
     match expr {
+        Value(literal) => {
+            !matches!(&literal.value, ast::Value::Number(digits, _) if digits.contains(['.', 'e', 'E']))
+        }
+        BinaryOp { op, .. } => {
+            "= <> < <= > >= AND OR + - *".split(' ').any(|it| it == op.to_string())
+        }
+        Identifier(_) | Nested(_) | UnaryOp { .. } | Between { .. } | InList { .. } => true,
+        other => matches!(other, IsNull(_) | IsNotNull(_) | IsTrue(_) | IsNotTrue(_) | IsFalse(_)),
+    }
+}
+
+fn rewrite(expr: &mut Expr, concat: Concat, ported: &mut Ported) {
+    ported.is_plain &= is_plain(expr);
+    match expr {
+        Expr::Substring { .. } => ported.doubts.push("a substring from position 0 starts at 1, as in BigQuery"),
         Expr::Identifier(name) => ported.paths.push(vec![name.value.clone()]),
         Expr::CompoundIdentifier(path) => {
             ported.paths.push(path.iter().map(|name| name.value.clone()).collect());
@@ -101,6 +120,9 @@ fn rewrite(expr: &mut Expr, concat: Concat, ported: &mut Ported) {
                     list.args.iter_mut().for_each(null_as_empty_text);
                 }
             }
+            "REGEXP_REPLACE" | "REGEXP_EXTRACT" => ported.doubts.push(
+                "REGEXP_REPLACE changes every match and REGEXP_EXTRACT gives the group, as in BigQuery",
+            ),
             "CONCAT" | "GREATEST" | "LEAST" => ported.doubts.push(
                 "CONCAT, GREATEST and LEAST of a null are null, as in BigQuery and not in Postgres",
             ),

@@ -60,7 +60,11 @@ fn port(
 ) -> Option<Ported> {
     let ported =
         sql::port(written, concat).map_err(|cause| importer.give_up(clause, cause)).ok()?;
-    for doubt in &ported.doubts {
+    // With a manifest there is a way to be exact, which is to leave the test to the database.
+    let may_differ = importer.is_manifest && !ported.is_plain && ported.doubts.is_empty();
+    let general =
+        may_differ.then_some(&"a function, a cast or a fraction may mean something else here");
+    for doubt in ported.doubts.iter().chain(general) {
         importer.lose(clause.node, clause.key, format!("in `{}`, {doubt}", clause.key));
     }
     Some(ported)
