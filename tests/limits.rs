@@ -126,7 +126,7 @@ fn a_join_whose_hash_table_would_not_fit_is_sorted_and_gives_the_same_rows() {
         let mut command = sandbox.command(["sql", sql, "--format", "csv", "--memory-limit", limit]);
         crate::sandbox::Ran::of(command.output().unwrap(), 0).stdout
     };
-    assert!(output(&format!("EXPLAIN {query}"), "48MiB").contains("SortMergeJoin"));
+    assert!(output(&format!("EXPLAIN {query}"), "40MiB").contains("SortMergeJoin"));
     assert!(output(&format!("EXPLAIN {query}"), "1GiB").contains("HashJoin"));
-    assert_eq!(output(query, "48MiB"), output(query, "1GiB"));
+    assert_eq!(output(query, "40MiB"), output(query, "1GiB"));
 }

@@ -58,7 +58,8 @@ def duckdb(query: str) -> list[str]:
     return [
         sys.executable,
         "-c",
-        "import duckdb, json, sys; print(json.dumps(duckdb.execute(sys.argv[1]).fetchone()))",
+        "import duckdb, json, sys; duckdb.execute('SET enable_progress_bar = false'); "
+        "print(json.dumps(duckdb.execute(sys.argv[1]).fetchone()))",
         query,
     ]
 

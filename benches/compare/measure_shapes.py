@@ -9,7 +9,7 @@ import ours
 from measure import Case, disagreements, timed
 from workloads import Counts
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def our_counts(report: dict[str, Any]) -> Counts:

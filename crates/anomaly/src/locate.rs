@@ -24,18 +24,19 @@ type Condition = (String, String);
 /// The segment, with how many of the offending rows it holds and how many there are.
 ///
 /// `judged` are the check's own columns, which explain nothing. `all_rows` is read only if the
-/// offending rows have something in common, and must include them.
+/// offending rows have something in common, and must include them. It is told which columns it needs.
 pub fn locate<I: Iterator<Item = Result<RecordBatch>>>(
     offending: &[&RecordBatch],
     judged: &[String],
-    all_rows: impl FnOnce() -> Result<I>,
+    all_rows: impl FnOnce(&[&str]) -> Result<I>,
 ) -> Result<Option<(Segment, [u64; 2])>> {
     let conditions = common_values(offending, judged)?;
     if conditions.is_empty() {
         return Ok(None);
     }
     let (offenders, bad) = count(offending.iter().map(|&it| Ok(it.clone())), &conditions)?;
-    let (rows, all) = count(all_rows()?, &conditions)?;
+    let (rows, all) =
+        count(all_rows(&Vec::from_iter(conditions.iter().map(|it| it.0.as_str())))?, &conditions)?;
     let costed = |pair: &(usize, usize)| {
         let (inside, size) = (*bad.get(pair)?, *all.get(pair)?);
         // A second column must earn its place by halving the rows to look at.

@@ -201,7 +201,14 @@ impl MemoryGate {
         let expectations: Vec<_> = model.expectations.iter().collect();
         let past = (&History::default(), &BTreeMap::new());
         let evaluated = gated.and_then(|()| {
-            evaluate_expectations(&model, &expectations, &session, past, &|_| Ok(()), &mut findings)
+            evaluate_expectations(
+                &model,
+                &expectations,
+                &session,
+                past,
+                &|_, _| Ok(true),
+                &mut findings,
+            )
         });
         findings.faults.extend(evaluated.err());
         let catalog = catalog::resolve(&findings.records, &[], &[])?;

@@ -88,12 +88,12 @@ impl OffendingRows {
     }
 
     /// The segment in which some of the rows lie, with how many of them do and how many there are.
-    /// `is_chosen` takes a batch's position and its check. `all_rows` gives the rows that were judged.
+    /// `is_chosen` takes a batch's position and its check. `all_rows` gives the rows that were judged, with at least the columns that it is told.
     pub fn locate<I: Iterator<Item = Result<RecordBatch>>>(
         &self,
         is_chosen: impl Fn(usize, &str) -> bool,
         judged: &[String],
-        all_rows: impl FnOnce() -> Result<I>,
+        all_rows: impl FnOnce(&[&str]) -> Result<I>,
     ) -> Result<Option<(Segment, [u64; 2])>> {
         // The first rows say nothing of where the rest lie.
         let chosen = self
@@ -102,8 +102,9 @@ impl OffendingRows {
             .enumerate()
             .filter(|(at, (check, _))| !self.is_cut && is_chosen(*at, check));
         let external = |error| DataFusionError::External(Box::new(error));
-        let all_rows =
-            || Ok(all_rows().map_err(external)?.map(move |batch| batch.map_err(external)));
+        let all_rows = |columns: &[&str]| {
+            Ok(all_rows(columns).map_err(external)?.map(move |batch| batch.map_err(external)))
+        };
         tablegate_anomaly::locate(
             &Vec::from_iter(chosen.map(|(_, (_, rows))| rows)),
             judged,

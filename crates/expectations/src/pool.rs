@@ -1,6 +1,9 @@
 //! Keeps `RepartitionExec` from spilling, since in DataFusion 55 it can then wait for ever:
 //! <https://github.com/apache/datafusion/issues/24883>. Its queues stop their writers once each
 //! holds a batch, so they stay short while all are being read.
+//!
+//! The merge of sorted partitions is such a queue too. It holds a batch or two of each, and asks for
+//! them when the sorts below it have taken the whole pool.
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,6 +24,7 @@ struct WithoutQueues(Arc<dyn MemoryPool>);
 fn is_counted(consumer: &MemoryConsumer) -> bool {
     let partition = consumer.name().strip_prefix("RepartitionExec[");
     partition.is_none_or(|it| it.starts_with("Merge"))
+        && !consumer.name().starts_with("SortPreservingMergeExec[")
 }
 
 impl MemoryPool for WithoutQueues {

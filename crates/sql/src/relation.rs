@@ -31,6 +31,16 @@ impl Relation {
         FileTable::parquet(Vec::new(), schema).into()
     }
 
+    /// The same rows with only those of these columns that it has.
+    pub fn only(&self, names: &[&str]) -> Self {
+        let fields = self.schema.fields().iter().zip(&self.columns);
+        let (fields, columns): (Vec<_>, _) = fields
+            .filter(|it| names.contains(&it.0.name().as_str()))
+            .map(|it| (it.0.clone(), it.1))
+            .unzip();
+        Self { columns, schema: Schema::new(fields).into(), ..self.clone() }
+    }
+
     /// All its rows, in order.
     pub fn batches(&self) -> Result<Batches> {
         let scan = self.files.scan(ScanOptions::new(1).projection(self.columns.clone()))?;

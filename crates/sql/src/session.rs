@@ -306,6 +306,9 @@ impl Shared {
         let settings = config.options_mut();
         settings.sql_parser.enable_ident_normalization = false;
         settings.sql_parser.collect_spans = true;
+        // Each partition of each sort sets this aside, and a join has two sorts.
+        let reserved = &mut settings.execution.sort_spill_reservation_bytes;
+        *reserved = (pool_bytes / 16).min(*reserved);
         settings.execution.time_zone = Some(self.zone.name().to_owned());
         // A union's logical and physical schemas merge its columns' descriptions in different ways.
         settings.execution.skip_physical_aggregate_schema_check = true;

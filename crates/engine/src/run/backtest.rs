@@ -153,7 +153,7 @@ fn backtest(
         &expectations,
         workers.session,
         (&History::default(), &BTreeMap::new()),
-        &|_| Ok(()),
+        &|_, _| Ok(true),
         &mut findings,
     );
     findings.faults.extend(evaluated.err());

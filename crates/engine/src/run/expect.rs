@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tablegate_core::{ExpectationResult, Result, Status};
+use tablegate_core::{Criticality, ExpectationResult, Result, Status};
 use tablegate_expectations::{Evaluated, History};
 use tablegate_sql::Session;
 
@@ -13,6 +13,9 @@ use crate::model::{Model, ResolvedExpectation};
 use crate::plan::{Fault, rules};
 use crate::run::Findings;
 use crate::run::staged::StagedTables;
+
+/// A larger table is not read again only to find the segment of a warning.
+const MOST_ROWS_SEARCHED: u64 = 1_000_000;
 
 /// Evaluates the expectations of a run on the tables that it has staged.
 pub(super) fn of_run(tables: &StagedTables<'_>, findings: &mut Findings) -> Result<(), Fault> {
@@ -25,16 +28,21 @@ pub(super) fn of_run(tables: &StagedTables<'_>, findings: &mut Findings) -> Resu
         context.options.tell(Progress::Expecting);
     }
     let expectations: Vec<_> = context.expectations().collect();
-    let read_whole = |table: &str| {
+    let are_written = context.kind.commits() || context.options.failures.is_some();
+    let wants_rows = |table: &str, result: &ExpectationResult| {
+        let is_small = result.total.is_none_or(|rows| rows <= MOST_ROWS_SEARCHED);
+        if !(are_written || is_small || result.criticality == Criticality::Critical) {
+            return Ok(false);
+        }
         let pruned = tables.pruned.lock().remove(table);
-        pruned.map_or(Ok(()), |pruned| pruned.register_whole(table, tables.workers))
+        pruned.map_or(Ok(()), |pruned| pruned.register_whole(table, tables.workers)).map(|()| true)
     };
     evaluate(
         &context.model,
         &expectations,
         session,
         (&history, &tables.provenance),
-        &read_whole,
+        &wants_rows,
         findings,
     )
 }
@@ -44,13 +52,14 @@ fn is_reached(expectation: &ResolvedExpectation, session: &Session) -> bool {
 }
 
 /// Evaluates each of `expectations` whose tables the session has. The report has an entry for each.
-/// `read_whole` gives the session all the columns of a table whose offending rows are to be kept.
+/// `wants_rows` says whether to read a failed one's offending rows, and gives the session all the
+/// columns of its table if so.
 pub(crate) fn evaluate(
     model: &Model<'_>,
     expectations: &[&ResolvedExpectation],
     session: &Session,
     (history, provenance): (&History, &BTreeMap<String, Provenance>),
-    read_whole: &dyn Fn(&str) -> Result<()>,
+    wants_rows: &dyn Fn(&str, &ExpectationResult) -> Result<bool>,
     findings: &mut Findings,
 ) -> Result<(), Fault> {
     let reached = expectations.iter().copied().enumerate();
@@ -81,11 +90,13 @@ pub(crate) fn evaluate(
     }
 
     for ((at, ResolvedExpectation { tables, .. }), mut evaluated) in found {
-        if evaluated.result.status == Status::Failed
-            && let Err(error) = read_whole(&tables[0])
-                .and_then(|()| keep_rejected(&on_parts(at), &mut evaluated.result, findings))
-        {
-            findings.report.warnings.push(not_kept(&tables[0], error));
+        let result = &mut evaluated.result;
+        if result.status == Status::Failed {
+            let kept = wants_rows(&tables[0], result).and_then(|is_wanted| match is_wanted {
+                true => keep_rejected(&on_parts(at), result, findings),
+                false => Ok(()),
+            });
+            findings.report.warnings.extend(kept.err().map(|error| not_kept(&tables[0], error)));
         }
         let Findings { report, faults, .. } = findings;
         let dilution = on_parts(at).dilution(&evaluated.result);
@@ -123,7 +134,10 @@ fn keep_rejected(
     }
     // The rows of a query need not be the table's.
     if check.expectation.query.is_none() {
-        let found = match kept.locate(|at, _| at >= first, &result.columns, || judged.batches())? {
+        let mut passed_over = result.columns.clone();
+        passed_over.extend((judged.files.file_names().len() == 1).then(|| "_file".to_owned()));
+        let all_rows = |columns: &[&str]| judged.only(columns).batches();
+        let found = match kept.locate(|at, _| at >= first, &passed_over, all_rows)? {
             None if judged.schema.index_of("_file").is_err() => check.file_at_fault(result)?,
             found => found,
         };

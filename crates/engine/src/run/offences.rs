@@ -104,7 +104,7 @@ impl<'a> SecondLook<'a> {
             let failure = &mut gated.report.failures[at];
             let is_own = |_, check: &str| checks.contains(&(Some(at), check.to_owned()));
             (failure.segment, failure.segment_rows) =
-                kept.locate(is_own, &failure.columns, || Ok(batches()))?.unzip();
+                kept.locate(is_own, &failure.columns, |_| Ok(batches()))?.unzip();
             let own = &mut failure.sample;
             (own.rows, own.checks, own.origins) = (sample.rows, sample.checks, sample.origins);
         }
