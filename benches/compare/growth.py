@@ -147,7 +147,8 @@ def compare(project: Project) -> None:
 def database(project: Project) -> None:
     """Needs DuckDB's ADBC driver, whose name or path is in the variable DUCKDB_DRIVER."""
     rows = "SELECT range AS id, range % 50 AS qty, md5(range::TEXT) AS note FROM range(10000000)"
-    made = f"ATTACH '{project.folder}/shop.duckdb'; CREATE TABLE shop.t AS {rows}"
+    # The driver may be older than the package that writes the file.
+    made = f"ATTACH '{project.folder}/shop.duckdb' (STORAGE_VERSION 'v1.0.0'); CREATE TABLE shop.t AS {rows}"
     subprocess.run(duckdb(made), check=True, capture_output=True)
     source = {"kind": "adbc", "driver": "${DUCKDB_DRIVER}", "uri": "shop.duckdb", "table": "t"}
     rules = {"classifiers": [{"is_positive": ["qty"]}], "operators": UNIQUE["operators"]}

@@ -37,7 +37,9 @@ def outcome(binary: str, query: str, table: dict[str, Any]) -> str:
     with tempfile.TemporaryDirectory(dir=Path(binary).parent) as folder:
         Path(folder, "in").mkdir()
         Path(folder, "query.sql").write_text(f"COPY ({query}) TO '{folder}/in/a.parquet'")
-        subprocess.run([sys.executable, "-c", WRITE, f"{folder}/query.sql"], check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-c", WRITE, f"{folder}/query.sql"], check=True, capture_output=True
+        )
         tables = {"t": table} | ({"given": {"external": "in"}} if "sql" in table else {})
         project = Path(folder, "tablegate.yaml")
         project.write_text(json.dumps({"owner": "bench@example.com", "tables": tables}))
