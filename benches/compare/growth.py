@@ -55,13 +55,11 @@ class Project:
 
 
 def duckdb(query: str) -> list[str]:
-    return [
-        sys.executable,
-        "-c",
+    program = (
         "import duckdb, json, sys; duckdb.execute('SET enable_progress_bar = false'); "
-        "print(json.dumps(duckdb.execute(sys.argv[1]).fetchone()))",
-        query,
-    ]
+        "print(json.dumps(duckdb.execute(sys.argv[1]).fetchone()))"
+    )
+    return [sys.executable, "-c", program, query]
 
 
 def shown(run: Run) -> str:
