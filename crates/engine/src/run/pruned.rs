@@ -4,7 +4,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use tablegate_connector_api::OpenedSource;
 use tablegate_core::Result;
 use tablegate_gating::{Projection, Rows, Workers};
-use tablegate_sql::Relation;
+use tablegate_sql::{Relation, or_error};
 
 /// The way to all the columns of such a table.
 pub(super) struct Pruned {
@@ -19,9 +19,7 @@ impl Pruned {
     pub(super) fn rows(&self, columns: &[usize]) -> (Rows, SchemaRef) {
         let (source, input) = (self.source.clone(), self.input.narrowed(columns));
         let read = input.read();
-        let batches = (0..source.partitions()).flat_map(move |partition| {
-            source.read(partition, &read).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
-        });
+        let batches = (0..source.partitions()).flat_map(move |at| or_error(source.read(at, &read)));
         (Rows::Batches(input.after_read().apply(Box::new(batches))), input.schema)
     }
 
