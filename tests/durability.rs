@@ -148,7 +148,8 @@ tables:
     }
     assert!(committed_unacknowledged > 0 && rows > 10, "the kills missed the commits");
     assert_whole(&sandbox, &store);
-    sandbox.run("run", 0);
+    // The last kill may have come after its commit, and then no file is waiting.
+    sandbox.write(&format!("in/{}.csv", rows + 1), format!("n\n{}\n", rows + 1)).run("run", 0);
     ["events", "copy"].iter().for_each(|table| assert_counts_to(&sandbox, table, rows + 1));
 }
 
