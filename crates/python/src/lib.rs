@@ -21,6 +21,11 @@ use tablegate::{Classifier, Criteria, Expectation, Operator, Options, Report, Sc
 use crate::settings::read;
 use crate::waiting::{Failure, NativeError};
 
+/// Only on Linux is it tested beside the other mimalloc that pyarrow brings into the process.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Raises what is wrong with a rule of this kind, as far as that can be known with no table.
 #[pyfunction]
 fn validate(kind: &str, text: &str) -> Result<(), Failure> {

@@ -6,9 +6,9 @@
 use std::io;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Schema};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::{cast, filter};
+use arrow::datatypes::{DataType, Field, Schema};
 use foldhash::{HashMap, HashMapExt};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -20,7 +20,8 @@ use parquet::file::properties::{
 };
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
-use crate::quick::{Chunk, DICTIONARY_BYTES, Quick};
+use crate::quick::{Chunk, DICTIONARY_BYTES, Leaf, Quick};
+use crate::schema::stored_type;
 
 pub(crate) const SAMPLE_ROWS: usize = 2048;
 pub(crate) const GROUP_ROWS: usize = 1 << 20;
@@ -29,8 +30,12 @@ pub(crate) const GROUP_ROWS: usize = 1 << 20;
 const MIN_VALUES: usize = 128;
 /// Fewer rows do not repay trials. A wide table's first batch is well short of a full sample.
 const MIN_TRIED_ROWS: usize = 512;
+/// Longer lists would make long pages, since a quick chunk ends a page only with a batch.
+const MAX_SAMPLE_VALUES: usize = 16 * SAMPLE_ROWS;
 /// Each dictionary reserves a hash table, however few its values.
 const MAX_UNTRIED_DICTIONARIES: usize = 1000;
+/// What a lone null costs in the levels, where it breaks a run. Many cost a bit for each row.
+const NULL_BYTES: usize = 6;
 /// The share by which quicker encodings may grow a file.
 const GROWTH: f64 = 0.05;
 
@@ -72,7 +77,7 @@ pub(crate) fn choose(
         .set_data_page_row_count_limit(page_rows)
         .set_write_batch_size(page_rows.min(8192));
     let mut allowance = 0.0;
-    let mut offers = Vec::new();
+    let (mut offers, mut samples) = (Vec::new(), Vec::new().into_iter());
 
     for (index, leaf) in layout.columns().iter().enumerate() {
         if has_bounds(leaf) {
@@ -80,12 +85,15 @@ pub(crate) fn choose(
                 .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::Chunk);
         }
         let root = layout.get_column_root_idx(index);
-        let (column, stored) = (&columns[root], schema.field(root).data_type());
-        let methods = Quick::all_for(stored, leaf.physical_type());
-        if !stored.is_primitive() && methods.is_empty() {
+        if index == 0 || layout.get_column_root_idx(index - 1) != root {
+            samples = leaf_samples(schema.field(root), &columns[root])?.into_iter();
+        }
+        let Some(sample) = samples.next() else { continue };
+        let stored = stored_type(sample.data_type());
+        let methods = Quick::all_for(&stored, leaf.physical_type());
+        if !stored.is_primitive() && methods.is_empty() || sample.len() > MAX_SAMPLE_VALUES {
             continue;
         }
-        let sample = column.slice(0, column.len().min(SAMPLE_ROWS));
         let profile = Profile::of(&sample)?;
         // A column of which little is known keeps its dictionary, for as long as that fits a page.
         let untried = Some(f64::MAX).filter(|_| leaves <= MAX_UNTRIED_DICTIONARIES);
@@ -97,19 +105,26 @@ pub(crate) fn choose(
             continue;
         }
         // The trial charges a whole dictionary to the sample, and the estimate sees no runs.
-        let baseline = trial(&sample, dictionary.is_some())?.min(dictionary.unwrap_or(f64::MAX));
+        let nulls = (sample.len() / 8).min(NULL_BYTES * sample.logical_null_count()) as f64;
+        let estimate = dictionary.map_or(f64::MAX, |values| values + nulls);
+        let baseline = trial(&sample, dictionary.is_some())?.min(estimate);
         allowance += baseline * GROWTH;
         let suits = |method: &&Quick| match (method, &profile) {
             (Quick::Dictionary, Some(it)) => it.distinct * it.width < DICTIONARY_BYTES as f64 / 2.0,
-            (Quick::Plain, None) => false,
+            (Quick::Repeated, Some(_)) => dictionary.is_some(),
+            (Quick::Plain | Quick::Repeated, None) => false,
             _ => true,
         };
         let mut best: Option<(f64, Quick)> = None;
         for &method in methods.iter().filter(suits) {
             let mut chunk = Chunk::new(leaf.clone(), method);
-            chunk.write(&sample)?;
-            let bytes = chunk.page_bytes() as f64;
-            best = best.filter(|(quicker, _)| 0.9 * quicker <= bytes).or(Some((bytes, method)));
+            chunk.write(&Leaf::flat(sample.clone()))?;
+            // The sample's own dictionary has fewer entries than the file's will, and so shorter indices.
+            let (least, share) =
+                if method == Quick::Repeated { (baseline, 0.7) } else { (0.0, 0.9) };
+            let bytes = f64::max(chunk.page_bytes() as f64, least);
+            // A slower method is taken only if it needs less than a share of a quicker one's bytes.
+            best = best.filter(|(quicker, _)| share * quicker <= bytes).or(Some((bytes, method)));
         }
         offers.extend(best.map(|(bytes, method)| (bytes - baseline, method, index)));
     }
@@ -120,12 +135,22 @@ pub(crate) fn choose(
         allowance -= growth;
         quick[index] = (allowance >= 0.0).then_some(method);
         // The baseline's writers are made all the same, and each dictionary reserves a hash table.
-        if quick[index].is_some_and(|it| it != Quick::Dictionary) {
+        if quick[index].is_some_and(|it| !it.has_dictionary()) {
             let path = layout.column(index).path().clone();
             builder = builder.set_column_dictionary_enabled(path, false);
         }
     }
     Ok((builder.build(), quick))
+}
+
+/// What each leaf of a column holds of its first rows, if its leaves can be written quickly.
+fn leaf_samples(field: &Field, column: &ArrayRef) -> Result<Vec<ArrayRef>> {
+    let rows = column.slice(0, column.len().min(SAMPLE_ROWS));
+    if !field.data_type().is_nested() {
+        return Ok(vec![rows]);
+    }
+    let values = |leaf: Leaf| Ok(filter(&leaf.values, &BooleanArray::new(leaf.present, None))?);
+    Leaf::all_of(field, &rows).into_iter().map(values).collect()
 }
 
 /// Floats get no statistics: bounds leave NaN out, and readers that trust them lose or invent
@@ -166,17 +191,30 @@ impl Profile {
     }
 
     fn from_values<'a>(values: impl Iterator<Item = &'a [u8]>, overhead: usize) -> Self {
-        let mut counts = HashMap::with_capacity(SAMPLE_ROWS);
-        let (mut total, mut bytes) = (0.0, 0.0);
-        for value in values {
-            *counts.entry(value).or_insert(0_u32) += 1;
-            total += 1.0;
-            bytes += (value.len() + overhead) as f64;
+        let values = Vec::from_iter(values);
+        let (total, quarter) = (values.len() as f64, values.len() / 4);
+        // How often each value is seen, and where first and last.
+        let mut sightings = HashMap::with_capacity(SAMPLE_ROWS);
+        for (at, value) in values.iter().enumerate() {
+            let (times, _, last) = sightings.entry(value).or_insert((0_u32, at, at));
+            (*times, *last) = (*times + 1, at);
         }
-        let seen = |times| counts.values().filter(|count| **count == times).count() as f64;
+        let count = |is_so: &dyn Fn(u32, bool, bool) -> bool| {
+            let all = sightings.values();
+            all.filter(|(times, first, last)| is_so(*times, *first < quarter, *last >= 3 * quarter))
+                .count() as f64
+        };
+        let seen = |wanted| count(&|times, _, _| times == wanted);
         // The Chao1 estimator: many values seen once and few seen twice mean many more unseen.
         let unseen = seen(1) * (seen(1) - 1.0) / (2.0 * (seen(2) + 1.0));
-        Self { values: total, width: bytes / total, distinct: counts.len() as f64 + unseen }
+        let mut distinct = sightings.len() as f64 + unseen;
+        // Values that drift, as times do, repeat only among their neighbours, and new ones keep coming.
+        let by_chance = count(&|_, early, _| early) * count(&|_, _, late| late) / distinct;
+        if count(&|_, early, late| early && late) < by_chance / 10.0 && by_chance >= 5.0 {
+            distinct = distinct.max(sightings.len() as f64 / total * GROUP_ROWS as f64);
+        }
+        let bytes: usize = values.iter().map(|value| value.len() + overhead).sum();
+        Self { values: total, width: bytes as f64 / total, distinct }
     }
 
     /// The sample's share of a dictionary-encoded row group, if a dictionary suits the column.

@@ -15,14 +15,14 @@ use parquet::file::writer::SerializedFileWriter;
 use crate::encoding::{self, GROUP_ROWS};
 use crate::layout::parquet_layout;
 use crate::pages::{Pages, append_chunk};
-use crate::quick::{Chunk, Quick};
+use crate::quick::{Chunk, Leaf, Quick};
 use crate::storage::NewFile;
 
 /// Left to itself, the Parquet crate makes a system call for every 8 KiB of a chunk.
 const WRITE_BYTES: usize = 256 << 10;
 
 /// A leaf column of the current row group.
-enum Leaf {
+enum Encoder {
     /// With its null count, if it is text or bytes.
     Baseline(Box<ArrowColumnWriter>, Option<u64>),
     Quick(Box<Chunk>),
@@ -35,7 +35,7 @@ pub(crate) struct ParquetFile {
     factory: ArrowRowGroupWriterFactory,
     pages: Pages,
     quick: Vec<Option<Quick>>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<Encoder>,
     group_rows: usize,
     rows: u64,
 }
@@ -70,37 +70,51 @@ impl ParquetFile {
                 self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
             let all = writers.into_iter().zip(&self.quick).zip(self.file.schema_descr().columns());
             self.leaves.extend(all.map(|((writer, quick), leaf)| match quick {
-                Some(method) => Leaf::Quick(Chunk::new(leaf.clone(), *method).into()),
-                None => Leaf::Baseline(writer.into(), None),
+                Some(method) => Encoder::Quick(Chunk::new(leaf.clone(), *method).into()),
+                None => Encoder::Baseline(writer.into(), None),
             }));
         }
-        let mut leaves = self.leaves.iter_mut().peekable();
-        let (mut bytes, mut is_overfull) = (0, false);
-        for (field, column) in self.schema.fields().iter().zip(columns) {
-            if let Some(Leaf::Quick(chunk)) = leaves.next_if(|it| matches!(it, Leaf::Quick(_))) {
-                chunk.write(column)?;
-                bytes += chunk.page_bytes();
-                is_overfull |= chunk.is_overfull();
-                continue;
-            }
-            for (values, leaf) in compute_leaves(field, column)?.iter().zip(&mut leaves) {
-                let Leaf::Baseline(writer, nulls) = leaf else { continue };
-                writer.write(values)?;
-                bytes += writer.get_estimated_total_bytes();
-                if matches!(field.data_type(), DataType::Utf8 | DataType::Binary) {
-                    *nulls.get_or_insert(0) += column.logical_null_count() as u64;
+        let (layout, mut bytes, mut overfull) = (self.file.schema_descr(), 0, Vec::new());
+        let mut first = 0;
+        for (root, (field, column)) in self.schema.fields().iter().zip(columns).enumerate() {
+            let is_own = |leaf: &usize| layout.get_column_root_idx(*leaf) == root;
+            let own = first..first + (first..self.leaves.len()).take_while(is_own).count();
+            first = own.end;
+            let (mut for_chunks, mut for_baseline) = (None, None);
+            for (nth, leaf) in own.enumerate() {
+                match &mut self.leaves[leaf] {
+                    Encoder::Quick(chunk) => {
+                        chunk.write(
+                            &for_chunks.get_or_insert_with(|| Leaf::all_of(field, column))[nth],
+                        )?;
+                        bytes += chunk.held_bytes();
+                        overfull.extend(chunk.is_overfull().then_some(leaf));
+                    }
+                    Encoder::Baseline(writer, nulls) => {
+                        let all = for_baseline
+                            .take()
+                            .map_or_else(|| compute_leaves(field, column), Ok)?;
+                        writer.write(&for_baseline.insert(all)[nth])?;
+                        bytes += writer.get_estimated_total_bytes();
+                        if matches!(field.data_type(), DataType::Utf8 | DataType::Binary) {
+                            *nulls.get_or_insert(0) += column.logical_null_count() as u64;
+                        }
+                    }
                 }
             }
         }
-        if is_overfull {
-            // The sample misled. All go back to the baseline, so that only one group is cut short.
-            self.quick.iter_mut().for_each(|it| *it = it.filter(|it| *it != Quick::Dictionary));
+        for &leaf in &overfull {
+            // The sample misled. Text fills its dictionary soon, so all text goes back to the
+            // baseline together, and only one group is cut short.
+            if self.quick[leaf].take() == Some(Quick::Dictionary) {
+                self.quick.iter_mut().for_each(|it| *it = it.filter(|it| *it != Quick::Dictionary));
+            }
         }
         self.rows += columns[0].len() as u64;
         self.group_rows += columns[0].len();
         let is_full =
             self.group_rows >= GROUP_ROWS || bytes >= encoding::group_bytes(self.leaves.len());
-        if is_full || is_overfull {
+        if is_full || !overfull.is_empty() {
             self.end_group()?;
         }
         Ok(self.file.bytes_written())
@@ -121,9 +135,9 @@ impl ParquetFile {
         let mut group = self.file.next_row_group()?;
         for (at, leaf) in self.leaves.drain(..).enumerate() {
             let (mut chunk, nulls) = match leaf {
-                Leaf::Baseline(writer, nulls) => (writer.close()?, nulls),
-                Leaf::Quick(chunk) => {
-                    chunk.append_to(&mut group)?;
+                Encoder::Baseline(writer, nulls) => (writer.close()?, nulls),
+                Encoder::Quick(chunk) => {
+                    chunk.append_to(&mut group, self.group_rows)?;
                     continue;
                 }
             };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow::buffer::BooleanBuffer;
+use bitpacking::{BitPacker, BitPacker1x};
 
 /// Runs are looked for in whole groups of values, which costs no branch for each value.
 const GROUP: usize = 32;
@@ -21,17 +22,30 @@ pub(super) fn booleans(out: &mut Vec<u8>, values: &BooleanBuffer) {
     out.extend(bytes.take(values.len().div_ceil(8)));
 }
 
-/// `RLE` for definition levels, which has its length in front.
+/// `RLE` for the definition levels of a top-level column.
 pub(super) fn flags(out: &mut Vec<u8>, flags: &BooleanBuffer) {
     let words = flags.bit_chunks().iter_padded().flat_map(|it| [it as u32, (it >> 32) as u32]);
     let words: Vec<_> = words.take(flags.len().div_ceil(GROUP)).collect();
     let same = words.iter().map(|&word| matches!(word, 0 | u32::MAX).then_some(word & 1));
+    after_its_length(out, |out| {
+        hybrid(out, &same.collect::<Vec<_>>(), flags.len(), 1, |out, rows| {
+            let bytes = words[rows.start / GROUP..].iter().flat_map(|word| word.to_le_bytes());
+            out.extend(bytes.take(rows.len().div_ceil(8)));
+        });
+    });
+}
+
+/// `RLE` for levels up to `greatest`. Those that can only be 0 are not written.
+pub(super) fn levels(out: &mut Vec<u8>, levels: &[u32], greatest: i16) {
+    if greatest > 0 {
+        after_its_length(out, |out| runs(out, levels, width(greatest as u64)));
+    }
+}
+
+fn after_its_length(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();
     out.extend([0; 4]);
-    hybrid(out, &same.collect::<Vec<_>>(), flags.len(), 1, |out, rows| {
-        let bytes = words[rows.start / GROUP..].iter().flat_map(|word| word.to_le_bytes());
-        out.extend(bytes.take(rows.len().div_ceil(8)));
-    });
+    write(out);
     let length = (out.len() - start - 4) as u32;
     out[start..start + 4].copy_from_slice(&length.to_le_bytes());
 }
@@ -39,13 +53,17 @@ pub(super) fn flags(out: &mut Vec<u8>, flags: &BooleanBuffer) {
 /// `RLE_DICTIONARY`, for a dictionary of this many entries.
 pub(super) fn indices(out: &mut Vec<u8>, indices: &[u32], entries: usize) {
     let width = width(entries.saturating_sub(1) as u64).max(1);
-    let same = indices.chunks(GROUP).map(|group| {
-        (group.iter().fold(0, |differ, index| differ | index ^ group[0]) == 0).then_some(group[0])
-    });
     out.push(width as u8);
-    hybrid(out, &same.collect::<Vec<_>>(), indices.len(), width, |out, rows| {
+    runs(out, indices, width);
+}
+
+fn runs(out: &mut Vec<u8>, values: &[u32], width: u32) {
+    let same = values.chunks(GROUP).map(|group| {
+        (group.iter().fold(0, |differ, value| differ | value ^ group[0]) == 0).then_some(group[0])
+    });
+    hybrid(out, &same.collect::<Vec<_>>(), values.len(), width, |out, rows| {
         let padded = rows.len().next_multiple_of(8);
-        pack(out, indices[rows].iter().map(|&index| index.into()), padded, width);
+        pack(out, &values[rows], padded, width);
     });
 }
 
@@ -95,34 +113,34 @@ pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64], bits: u32) -> bool {
         let widths = out.len();
         out.extend([0; MINIBLOCKS]);
         for (at, miniblock) in block.chunks(DELTA_MINIBLOCK).enumerate() {
-            let above = miniblock.iter().map(|delta| delta.wrapping_sub(least) as u64);
-            let width = width(above.clone().fold(0, |all, value| all | value));
-            if width > WIDEST_DELTA {
+            let (mut above, mut all) = ([0; DELTA_MINIBLOCK], 0);
+            for (above, delta) in above.iter_mut().zip(miniblock) {
+                let value = delta.wrapping_sub(least) as u64;
+                (*above, all) = (value as u32, all | value);
+            }
+            if width(all) > WIDEST_DELTA {
                 out.truncate(start);
                 return false;
             }
-            out[widths + at] = width as u8;
-            pack(out, above, DELTA_MINIBLOCK, width);
+            out[widths + at] = width(all) as u8;
+            pack(out, &above, DELTA_MINIBLOCK, width(all));
         }
     }
     true
 }
 
-/// Packs values of `width` bits, which is at most 32, and zeros after them up to `count`, a multiple of eight.
-#[inline]
-fn pack(out: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, width: u32) {
-    let start = out.len();
-    let end = start + count / 8 * width as usize;
-    out.resize(end + 8, 0);
-    let (bytes, mut at, mut word, mut used) = (&mut out[start..], 0, 0_u64, 0);
-    // Whole words are stored each time, so that there is no branch on whether one is full.
-    values.for_each(|value| {
-        word |= value << used;
-        used += width;
-        bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        (at, word, used) = (at + used as usize / 8, word >> (used & !7), used & 7);
-    });
-    out.truncate(end);
+/// Packs values of `width` bits, and zeros after them up to `count`, which is a multiple of eight.
+fn pack(out: &mut Vec<u8>, values: &[u32], count: usize, width: u32) {
+    const BLOCK: usize = BitPacker1x::BLOCK_LEN;
+    let (start, bytes) = (out.len(), |count: usize| count / 8 * width as usize);
+    let (blocks, rest) = values.as_chunks::<BLOCK>();
+    let mut last = [0; BLOCK];
+    last[..rest.len()].copy_from_slice(rest);
+    out.resize(start + bytes(count.next_multiple_of(BLOCK)), 0);
+    for (at, block) in blocks.iter().chain([&last]).take(count.div_ceil(BLOCK)).enumerate() {
+        BitPacker1x.compress(block, &mut out[start + bytes(at * BLOCK)..], width as u8);
+    }
+    out.truncate(start + bytes(count));
 }
 
 fn zigzag(out: &mut Vec<u8>, value: i64) {

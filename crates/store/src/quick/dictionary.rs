@@ -1,4 +1,4 @@
-//! The dictionary of a chunk of text or bytes.
+//! The dictionary of a chunk of text, bytes or numbers.
 
 use arrow::array::{Array, ArrayData, AsArray};
 use arrow::buffer::BooleanBuffer;
@@ -12,16 +12,40 @@ pub(super) struct Dictionary {
     /// The entries, plainly encoded.
     pub(super) page: Vec<u8>,
     entries: HashMap<Box<[u8]>, u32>,
+    /// The entries, if they are numbers.
+    numbers: HashMap<i64, u32>,
     /// The last dictionary that a column came with, and the index here of each entry of it.
     source: Option<(ArrayData, Vec<u32>)>,
 }
 
 impl Dictionary {
     pub(super) fn len(&self) -> usize {
-        self.entries.len()
+        self.entries.len() + self.numbers.len()
     }
 
-    /// The index of each value that is present.
+    /// The bits of each entry that is a number, in no order.
+    pub(super) fn numbers(&self) -> Vec<i64> {
+        self.numbers.keys().copied().collect()
+    }
+
+    /// The index of each number, whose low `bytes` are stored. Floats are told apart by their bits.
+    pub(super) fn number_indices(&mut self, values: &[i64], bytes: usize) -> Vec<u32> {
+        let index = |&value| match self.numbers.get(&value) {
+            Some(&index) => index,
+            None => self.add_number(value, bytes),
+        };
+        values.iter().map(index).collect()
+    }
+
+    #[cold]
+    fn add_number(&mut self, value: i64, bytes: usize) -> u32 {
+        let index = self.len() as u32;
+        self.page.extend(&value.to_le_bytes()[..bytes]);
+        self.numbers.insert(value, index);
+        index
+    }
+
+    /// The index of each text that is present.
     pub(super) fn indices(&mut self, column: &dyn Array, present: &BooleanBuffer) -> Vec<u32> {
         let mut indices = Vec::with_capacity(present.count_set_bits());
         let Some(keyed) = column.as_any_dictionary_opt().filter(|it| !it.values().is_empty())

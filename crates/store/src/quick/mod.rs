@@ -1,15 +1,16 @@
-//! Uncompressed chunks of flat columns, encoded straight from Arrow's buffers.
+//! Uncompressed column chunks, encoded straight from Arrow's buffers.
 //!
 //! The Parquet crate's writer serves any nesting, so it makes a level and an index for every row,
 //! and hashes a dictionary's text again for each. That costs several times the encoding itself.
 
 mod bits;
 mod dictionary;
+mod leaves;
 
 use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::{cast, filter};
 use arrow::datatypes::{ArrowNativeType, DataType, ToByteSlice};
 use bytes::Bytes;
@@ -18,14 +19,16 @@ use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::properties::DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT;
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use self::dictionary::Dictionary;
+pub(crate) use self::leaves::Leaf;
 use crate::pages::append_chunk;
 
-/// A larger dictionary is worth compressing.
+/// A larger dictionary of text is worth compressing.
 pub(crate) const DICTIONARY_BYTES: usize = 128 << 10;
 
 /// How a chunk encodes its values.
@@ -37,31 +40,37 @@ pub(crate) enum Quick {
     Delta,
     /// For text and bytes.
     Dictionary,
+    /// For floats and integers that repeat, in a dictionary.
+    Repeated,
     /// For booleans, one bit each. Parquet also allows runs, which fastparquet misreads.
     Bits,
 }
 
 impl Quick {
-    /// The ways in which a nullable top-level column can be written, the quickest first.
+    /// The ways in which a leaf column can be written, the quickest first.
     pub(crate) fn all_for(stored: &DataType, physical: Physical) -> &'static [Self] {
         match (stored, physical) {
             (DataType::Utf8 | DataType::Binary, _) => &[Self::Dictionary],
             (DataType::Boolean, _) => &[Self::Bits],
-            (DataType::Float32 | DataType::Float64, _) => &[Self::Plain],
+            (DataType::Float32 | DataType::Float64, _) => &[Self::Plain, Self::Repeated],
             (_, Physical::INT32 | Physical::INT64)
                 if matches!(stored.primitive_width(), Some(..=16)) =>
             {
-                &[Self::Plain, Self::Delta]
+                &[Self::Plain, Self::Delta, Self::Repeated]
             }
             _ => &[],
         }
+    }
+
+    pub(crate) fn has_dictionary(self) -> bool {
+        matches!(self, Self::Dictionary | Self::Repeated)
     }
 
     fn encoding(self) -> Encoding {
         match self {
             Self::Plain | Self::Bits => Encoding::PLAIN,
             Self::Delta => Encoding::DELTA_BINARY_PACKED,
-            Self::Dictionary => Encoding::RLE_DICTIONARY,
+            Self::Dictionary | Self::Repeated => Encoding::RLE_DICTIONARY,
         }
     }
 }
@@ -73,7 +82,8 @@ pub(crate) struct Chunk {
     dictionary: Dictionary,
     pages: Vec<Page>,
     page_bytes: usize,
-    rows: u64,
+    /// How many values, nulls and empty lists it has.
+    slots: u64,
     nulls: u64,
     /// The least and greatest integer or boolean, each XORed with [`flip`](Self::flip).
     bounds: (i64, i64),
@@ -82,7 +92,7 @@ pub(crate) struct Chunk {
 impl Chunk {
     pub(crate) fn new(leaf: ColumnDescPtr, method: Quick) -> Self {
         let (dictionary, pages, bounds) = (Dictionary::default(), Vec::new(), (i64::MAX, i64::MIN));
-        Self { leaf, method, dictionary, pages, page_bytes: 0, rows: 0, nulls: 0, bounds }
+        Self { leaf, method, dictionary, pages, page_bytes: 0, slots: 0, nulls: 0, bounds }
     }
 
     /// The size so far, without the dictionary.
@@ -91,17 +101,29 @@ impl Chunk {
     }
 
     pub(crate) fn is_overfull(&self) -> bool {
-        self.dictionary.page.len() > DICTIONARY_BYTES
+        let is_text = self.method == Quick::Dictionary;
+        self.dictionary.page.len()
+            > if is_text { DICTIONARY_BYTES } else { DEFAULT_DICTIONARY_PAGE_SIZE_LIMIT }
     }
 
-    pub(crate) fn write(&mut self, column: &ArrayRef) -> Result<()> {
-        let present = column.logical_nulls().map(|nulls| nulls.into_inner());
-        let present = present.unwrap_or_else(|| BooleanBuffer::new_set(column.len()));
+    /// The size so far, with about what the dictionary takes in memory.
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.page_bytes + 4 * self.dictionary.page.len()
+    }
+
+    pub(crate) fn write(&mut self, Leaf { values: column, present, levels }: &Leaf) -> Result<()> {
         let (mut page, mut encoding) = (Vec::new(), self.method.encoding());
-        bits::flags(&mut page, &present);
+        let is_narrow = matches!(self.leaf.physical_type(), Physical::INT32 | Physical::FLOAT);
+        match levels {
+            None => bits::flags(&mut page, present),
+            Some(levels) => {
+                bits::levels(&mut page, &levels.repetitions, self.leaf.max_rep_level());
+                bits::levels(&mut page, &levels.definitions, self.leaf.max_def_level());
+            }
+        }
         match self.method {
             Quick::Dictionary => {
-                let indices = self.dictionary.indices(column, &present);
+                let indices = self.dictionary.indices(column, present);
                 bits::indices(&mut page, &indices, self.dictionary.len());
             }
             Quick::Bits => {
@@ -111,10 +133,14 @@ impl Chunk {
                 self.bound(seen.into_iter().filter_map(|(value, seen)| seen.then_some(value)));
                 bits::booleans(&mut page, values.values());
             }
+            Quick::Repeated => {
+                let values = numbers(column, present)?;
+                let indices =
+                    self.dictionary.number_indices(&values, if is_narrow { 4 } else { 8 });
+                bits::indices(&mut page, &indices, self.dictionary.len());
+            }
             Quick::Plain | Quick::Delta => {
-                let is_narrow =
-                    matches!(self.leaf.physical_type(), Physical::INT32 | Physical::FLOAT);
-                let values = numbers(column, &present)?;
+                let values = numbers(column, present)?;
                 if !column.data_type().is_floating() {
                     self.bound(values.iter().copied());
                 }
@@ -132,12 +158,13 @@ impl Chunk {
                 }
             }
         }
-        self.rows += column.len() as u64;
-        self.nulls += (column.len() - present.count_set_bits()) as u64;
+        let slots = levels.as_ref().map_or(column.len(), |levels| levels.definitions.len());
+        self.slots += slots as u64;
+        self.nulls += (slots - present.count_set_bits()) as u64;
         self.page_bytes += page.len();
         self.pages.push(Page::DataPage {
             buf: page.into_boxed_slice().into(),
-            num_values: column.len() as u32,
+            num_values: slots as u32,
             encoding,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
@@ -168,15 +195,19 @@ impl Chunk {
             Physical::BOOLEAN => {
                 Statistics::boolean(a.map(truth), b.map(truth), None, nulls, false)
             }
-            Physical::BYTE_ARRAY => Statistics::byte_array(None, None, None, nulls, false),
+            Physical::BYTE_ARRAY if self.leaf.path().parts().len() == 1 => {
+                Statistics::byte_array(None, None, None, nulls, false)
+            }
             _ => return None,
         })
     }
 
     pub(crate) fn append_to<W: Write + Send>(
-        self,
+        mut self,
         group: &mut SerializedRowGroupWriter<'_, W>,
+        rows: usize,
     ) -> Result<()> {
+        self.bound(self.dictionary.numbers().into_iter());
         let mut metadata = ColumnChunkMetaData::builder(self.leaf.clone());
         if let Some(statistics) = self.statistics() {
             metadata = metadata.set_statistics(statistics);
@@ -194,7 +225,7 @@ impl Chunk {
         let mut encodings: Vec<_> =
             self.pages.iter().map(Page::encoding).chain([Encoding::RLE]).collect();
         let mut start = 0;
-        if self.method == Quick::Dictionary {
+        if self.method.has_dictionary() {
             start = write(Page::DictionaryPage {
                 num_values: self.dictionary.len() as u32,
                 buf: self.dictionary.page.into(),
@@ -207,13 +238,13 @@ impl Chunk {
         let size = start + self.pages.into_iter().map(write).sum::<Result<u64>>()?;
         let metadata = metadata
             .set_encodings(encodings)
-            .set_num_values(self.rows as i64)
+            .set_num_values(self.slots as i64)
             .set_data_page_offset(start as i64)
             .set_total_compressed_size(size as i64)
             .set_total_uncompressed_size(size as i64);
         let close = ColumnCloseResult {
             bytes_written: size,
-            rows_written: self.rows,
+            rows_written: rows as u64,
             metadata: metadata.build()?,
             bloom_filter: None,
             column_index: None,
@@ -224,20 +255,24 @@ impl Chunk {
 }
 
 /// The bits of each value that is present, sign-extended from those of its physical type.
-fn numbers(column: &ArrayRef, present: &BooleanBuffer) -> Result<Vec<i64>> {
+fn numbers(column: &ArrayRef, present: &BooleanBuffer) -> Result<ScalarBuffer<i64>> {
     fn gather<T: ArrowNativeType>(
         column: &dyn Array,
         present: &BooleanBuffer,
         widen: impl Fn(T) -> i64,
-    ) -> Vec<i64> {
+    ) -> ScalarBuffer<i64> {
         let (data, mut values) = (column.to_data(), Vec::with_capacity(column.len()));
         for (start, end) in present.set_slices() {
             values.extend(data.buffer::<T>(0)[start..end].iter().map(|&value| widen(value)));
         }
-        values
+        values.into()
     }
     Ok(match column.data_type().primitive_width() {
         Some(4) => gather::<i32>(column, present, i64::from),
+        Some(8) if present.count_set_bits() == column.len() => {
+            let data = column.to_data();
+            ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+        }
         Some(8) => gather::<i64>(column, present, i64::from),
         // A decimal is stored as an integer only if its precision fits one.
         Some(16) => gather::<i128>(column, present, |value| value as i64),

@@ -2,12 +2,13 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, IntervalUnit, Schema, TimeUnit, UnionFields, UnionMode};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, Type as Physical};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use tablegate_store::{Store, stored_schema};
 
 use crate::{begin, numbers, put, read};
@@ -287,6 +288,113 @@ fn a_dictionary_holds_only_entries_that_rows_use_and_may_change_between_batches(
     assert_eq!(chunk.compression(), Compression::UNCOMPRESSED);
     // A page header with its checksum, and two entries of five bytes.
     assert_eq!(chunk.data_page_offset() - chunk.dictionary_page_offset().unwrap(), 20 + 10);
+}
+
+#[test]
+fn numbers_that_repeat_keep_their_bits_and_bounds_in_an_uncompressed_dictionary() {
+    let odd = [0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, 1.5];
+    let draws = || (0..30_001).map(noise).map(|n| (!n.is_multiple_of(11)).then_some(n >> 8));
+    let floats = || draws().map(|n| n.map(|n| odd[n as usize % odd.len()]));
+    let far_apart = || draws().map(|n| n.map(|n| noise(n % 300)));
+    let all = batch([
+        Arc::new(floats().collect::<Float64Array>()) as ArrayRef,
+        Arc::new(floats().map(|n| Some(n? as f32)).collect::<Float32Array>()),
+        Arc::new(far_apart().collect::<UInt64Array>()),
+        Arc::new(far_apart().map(|n| Some(n? as i32)).collect::<Int32Array>()),
+        Arc::new(far_apart().map(|n| Some(n? as u32)).collect::<UInt32Array>()),
+        Arc::new(far_apart().map(|n| n.unwrap_or(7) as i64).collect::<Int64Array>()),
+    ]);
+    let (found, footers) = round_trip(&[all.slice(0, 4099), all.slice(4099, 25_902)]);
+    assert_eq!(found.columns(), all.columns());
+    let mut model = ArrowWriter::try_new(std::io::sink(), found.schema(), None).unwrap();
+    model.write(&found).unwrap();
+    let model = model.close().unwrap();
+    for (at, ours) in footers[0].row_group(0).columns().iter().enumerate() {
+        assert_eq!(ours.compression(), Compression::UNCOMPRESSED, "{at}");
+        assert!(ours.encodings().any(|it| it == Encoding::RLE_DICTIONARY), "{at}");
+        let bounds = |chunk: &ColumnChunkMetaData| {
+            let it = chunk.statistics()?;
+            Some([it.min_bytes_opt()?.to_vec(), it.max_bytes_opt()?.to_vec()])
+        };
+        assert_eq!(bounds(ours), bounds(model.row_group(0).column(at)).filter(|_| at > 1));
+    }
+}
+
+#[test]
+fn numbers_that_outgrow_their_dictionary_are_compressed_from_the_next_row_group() {
+    let cell = |n| if n < 3000 { noise(noise(n) % 4) } else { noise(n) };
+    let numbers: ArrayRef = Arc::new(UInt64Array::from_iter_values((0..150_000).map(cell)));
+    let (found, footers) = round_trip(&[batch([numbers.clone()])]);
+    let codecs = footers[0].row_groups().iter().map(|it| it.column(0).compression());
+    assert_eq!(Vec::from_iter(codecs), [Compression::UNCOMPRESSED, Compression::SNAPPY]);
+    assert_eq!(found.column(0), &numbers);
+}
+
+#[test]
+fn times_that_repeat_only_among_their_neighbours_get_no_dictionary() {
+    let times = (0..4000).map(|row| (row + noise(row) % 600) as i64 * 1_000_000);
+    let (_, footers) = round_trip(&[batch([Arc::new(Int64Array::from_iter_values(times)) as _])]);
+    assert_eq!(footers[0].row_group(0).column(0).dictionary_page_offset(), None);
+}
+
+/// Lists of up to three of these values, some empty, and some null though they have elements.
+fn lists_of(values: ArrayRef, rows: u64) -> ArrayRef {
+    let salt = values.len() as u64;
+    let lengths = (0..rows).map(|row| if row / 3000 == 2 { 0 } else { noise(row + salt) % 4 });
+    let offsets = OffsetBuffer::from_lengths(lengths.map(|it| it as usize));
+    let item = Field::new_list_field(values.data_type().clone(), true);
+    let valid = (0..rows).map(|row| !noise(row * 7 + salt).is_multiple_of(9));
+    Arc::new(ListArray::new(item.into(), offsets, values, Some(valid.collect())))
+}
+
+fn structs_of(children: Vec<ArrayRef>) -> ArrayRef {
+    let rows = children[0].len() as u64;
+    let valid = (0..rows).map(|row| !noise(row * 5 + rows).is_multiple_of(7));
+    let fields = batch(children.clone()).schema().fields().clone();
+    Arc::new(StructArray::new(fields, children, Some(valid.collect())))
+}
+
+#[test]
+fn the_leaves_of_structs_and_lists_go_uncompressed_with_the_parquet_crates_own_statistics() {
+    const ROWS: u64 = 12_000;
+    let draws = |rows| (0..rows).map(noise).map(|n| (!n.is_multiple_of(5)).then_some(n >> 8));
+    let whole = |rows| Arc::new(Int64Array::from_iter_values(0..rows as i64)) as ArrayRef;
+    let leaves = |rows| -> Vec<ArrayRef> {
+        vec![
+            Arc::new(draws(rows).map(|n| Some((n? % 5000) as i16)).collect::<Int16Array>()),
+            Arc::new(draws(rows).map(|n| Some(format!("t{}", n? % 9))).collect::<StringArray>()),
+            Arc::new(draws(rows).map(|n| Some(n? % 2 == 0)).collect::<BooleanArray>()),
+            Arc::new(draws(rows).map(|n| Some((n? % 40) as f64)).collect::<Float64Array>()),
+            Arc::new(draws(rows).map(|n| Some(format!("long {}", n?))).collect::<StringArray>()),
+            whole(rows),
+        ]
+    };
+    let all = batch([
+        structs_of(leaves(ROWS)),
+        cast(&lists_of(whole(3 * ROWS), ROWS), &DataType::new_large_list(Int64, true)).unwrap(),
+        lists_of(structs_of(leaves(3 * ROWS)), ROWS),
+        lists_of(lists_of(structs_of(leaves(9 * ROWS)), 3 * ROWS), ROWS),
+        structs_of(vec![lists_of(whole(3 * ROWS), ROWS), structs_of(leaves(ROWS))]),
+    ]);
+    let cuts = [0, 2051, 6100, 8900, 12_000];
+    let pieces: Vec<_> = cuts.windows(2).map(|it| all.slice(it[0], it[1] - it[0])).collect();
+    let (found, footers) = round_trip(&pieces);
+    for (found, written) in found.columns().iter().zip(all.columns()) {
+        assert!(found == &cast(written, found.data_type()).unwrap(), "{}", written.data_type());
+    }
+    let mut model = ArrowWriter::try_new(std::io::sink(), found.schema(), None).unwrap();
+    model.write(&found).unwrap();
+    let model = model.close().unwrap();
+    let chunks = footers[0].row_group(0).columns();
+    for (ours, model) in chunks.iter().zip(model.row_group(0).columns()) {
+        assert_eq!(ours.num_values(), model.num_values());
+        let Some((ours, model)) = ours.statistics().zip(model.statistics()) else { continue };
+        assert_eq!(ours.null_count_opt(), model.null_count_opt());
+        assert_eq!(ours.min_bytes_opt(), model.min_bytes_opt());
+        assert_eq!(ours.max_bytes_opt(), model.max_bytes_opt());
+    }
+    let compressed = chunks.iter().filter(|it| it.compression() == Compression::SNAPPY);
+    assert_eq!((chunks.len(), compressed.count()), (26, 4));
 }
 
 #[test]
