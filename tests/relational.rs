@@ -161,6 +161,46 @@ tables:
     assert_eq!(sandbox.rows(right), "120000");
 }
 
+/// Rare repeats are found by their hashes first, and keys that repeat often are not.
+#[test]
+fn only_the_later_rows_of_a_key_fail_whatever_its_type_and_however_rarely_it_repeats() {
+    let keys = [
+        ("whole", "k"),
+        ("short", "k::TEXT"),
+        ("long", "CASE WHEN k % 2 = 0 THEN lpad(k::TEXT, 40, '.') ELSE k::TEXT END"),
+        (
+            "real",
+            "CASE WHEN k = 0 AND n > 0 THEN -0.0 WHEN k = 3 THEN 'NaN'::DOUBLE ELSE k / 4.0 END",
+        ),
+        ("exact", "k::NUMERIC(30, 2)"),
+        ("instant", "to_timestamp_seconds(k)"),
+        ("high", "k / 100"),
+        ("low", "(k % 100)::TEXT"),
+    ];
+    let columns = keys.map(|(name, key)| format!("{key} AS {name}")).join(", ");
+    let rules = ["whole", "short", "long", "real", "exact", "instant", "high, low"];
+    for repeats in [0, 1, 500, 3000] {
+        let firsts = 12_000 - repeats;
+        let sandbox = Sandbox::new(&format!(
+            "tables:
+  t:
+    sql: >
+      SELECT n, {columns} FROM (SELECT value AS n, CASE WHEN value % 101 = 100 THEN NULL
+      WHEN value < {firsts} THEN value ELSE (value - {firsts}) / 2 * 101 % 8989 END AS k FROM range(12000))
+    classifiers: [{}]
+    operators: [enrich]",
+            rules.map(|key| format!("{{is_unique: [{key}]}}")).join(", ")
+        ));
+        sandbox.run("run --threads 3", 0);
+        let expected =
+            format!("CASE WHEN n % 101 = 100 THEN 255 WHEN n < {firsts} THEN 1 ELSE 0 END");
+        let right = rules
+            .map(|key| format!("\"@td.dq.{}_is_unique\" = {expected}", key.replace(", ", "_")));
+        let right = format!("SELECT count(*) FROM t WHERE {}", right.join(" AND "));
+        assert_eq!(sandbox.rows(&right), "12000", "{repeats}");
+    }
+}
+
 #[test]
 fn a_comparison_with_nan_is_never_a_pass() {
     let cases = [

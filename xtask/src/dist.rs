@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Result, cargo, git, output, root, run, target_folder};
+use crate::{Result, builder, cargo, git, output, root, run, target_folder};
 
 /// Only what git tracks of these, so that a store or an output left by a trial run stays out.
 const COPIED: [&str; 4] = ["LICENSE", "README.md", "docs", "examples/flights"];
@@ -23,7 +23,10 @@ const GENERATED: [(&str, &[&str]); 4] = [
 ];
 
 pub(crate) fn build() -> Result {
-    let mut build = cargo("build --release --locked -p tablegate-cli --all-features");
+    // With the features that the Python package gives them, the wheel reuses all the dependencies.
+    let mut build = cargo(
+        "build --release --locked -p tablegate-cli -p tablegate-python --all-features --bin tablegate",
+    );
     let messages = output(build.arg("--message-format=json-render-diagnostics"))?;
     let mut messages = messages.lines().filter_map(|line| line.parse::<Value>().ok());
     let binary = messages.find_map(|it| it["executable"].as_str().map(PathBuf::from));
@@ -32,9 +35,7 @@ pub(crate) fn build() -> Result {
     let archive = pack(root(), &binary, &folder)?;
     eprintln!("wrote {}, and SHA256SUMS beside it", archive.display());
     // pip fetches the maturin that the package asks for.
-    let mut wheel = Command::new("python3");
-    wheel.args(["-m", "pip", "wheel", "--no-deps", "./crates/python", "--wheel-dir"]);
-    run(wheel.arg(folder).current_dir(root()))
+    run(builder("python3", "-m pip wheel --no-deps ./crates/python --wheel-dir").arg(folder))
 }
 
 /// The same commit and program give the same bytes.

@@ -63,7 +63,12 @@ fn root() -> &'static Path {
 }
 
 fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    builder(env!("CARGO"), arguments)
+}
+
+/// A program that builds the workspace.
+fn builder(program: &str, arguments: &str) -> Command {
+    let mut command = Command::new(program);
     command.args(arguments.split(' ')).current_dir(root());
     // Some build scripts watch the variables that `cargo run` set for this program, and would run
     // again, with all that depends on them, at each change between xtask and plain cargo.

@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use tablegate_core::names::fold;
 use tablegate_core::{Error, Result};
+use tablegate_runtime::parallel::Allowance;
 
 use crate::format::Format;
 use crate::on_bad::{OnBadFile, OnBadRecord};
@@ -175,6 +176,8 @@ pub(crate) struct Settings {
     pub(crate) found: Option<PathBuf>,
     #[serde(skip)]
     pub(crate) hints: Hints,
+    #[serde(skip)]
+    pub(crate) allowance: Allowance,
     /// For a table with masked columns, the names that it is known to have.
     #[serde(skip)]
     pub(crate) known_names: Option<Vec<String>>,
@@ -208,6 +211,9 @@ pub(crate) struct Options {
     pub(crate) decimal: Option<Mark>,
     pub(crate) date_format: Option<DateFormat>,
     pub(crate) hints: Hints,
+    /// For opening the files.
+    #[serde(skip)]
+    pub(crate) allowance: Allowance,
     /// Whether bad records are set aside.
     pub(crate) is_lenient: bool,
 }
@@ -287,6 +293,7 @@ impl Settings {
             decimal: parsed("decimal", &self.decimal, Mark::parse, &mut errors),
             date_format: parsed("date_format", &self.date_format, DateFormat::parse, &mut errors),
             hints: self.hints.clone(),
+            allowance: self.allowance.clone(),
             is_lenient: self.on_bad_record.to_table.is_some(),
         };
         if let Some(threshold) = self.on_bad_record.threshold {

@@ -9,6 +9,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use tablegate_core::names::fold;
 use tablegate_core::{Code, Error, Result, Threshold, Warning};
+use tablegate_runtime::parallel::Allowance;
 
 use crate::csv::{CsvTable, Sizes};
 use crate::extras::Extras;
@@ -305,11 +306,13 @@ impl FileSource {
         }
         let files = files.iter().map(|file| InputFile::of(file.clone(), base));
         let files = files.collect::<Result<Vec<_>>>()?;
-        let texts = files.iter().map(|file| TextFile::open(file.clone(), &options));
+        let text = |file: &InputFile| {
+            options.allowance.keep_going().and_then(|()| TextFile::open(file.clone(), &options))
+        };
+        let texts = files.iter().map(text);
         let body = match format {
             Format::Parquet => Body::Parquet(
-                ParquetTable::open(files.clone(), declared, options.is_lenient, &mut warnings)?
-                    .into(),
+                ParquetTable::open(files.clone(), declared, &options, &mut warnings)?.into(),
             ),
             Format::Arrow => Body::Arrow(
                 IpcTable::open(files.clone(), declared, options.is_lenient, &mut warnings)?.into(),
@@ -374,6 +377,10 @@ pub trait SourceHints: Sized {
     #[must_use]
     fn with_hints(self, text: Vec<String>, dates: Vec<String>) -> Self;
 
+    /// Opens the files on no more threads than these, and stops when it is told to.
+    #[must_use]
+    fn within(self, allowance: Allowance) -> Self;
+
     /// This source with a guess at each key of the files' layout that is in doubt and not yet set:
     /// `delimiter`, `skip_rows`, `header`, `header_rows`, `skip_footer` and `records`. A key is set
     /// only if all files suggest one value. A guess can leave rows out, so a person should see it.
@@ -392,6 +399,11 @@ impl SourceHints for FileSource {
     fn with_hints(mut self, text: Vec<String>, dates: Vec<String>) -> Self {
         (self.0.hints.text, self.0.hints.dates) =
             (text.into_iter().collect(), dates.into_iter().collect());
+        self
+    }
+
+    fn within(mut self, allowance: Allowance) -> Self {
+        self.0.allowance = allowance;
         self
     }
 

@@ -263,7 +263,7 @@ impl Partitioned for FileTable {
 /// One Parquet file, with the columns that it has.
 pub fn open_parquet(path: PathBuf) -> Result<FileTable> {
     let file = InputFile::new(path, std::path::Path::new(""))?;
-    let table = ParquetTable::open(vec![file], &[], false, &mut Vec::new())?;
+    let table = ParquetTable::open(vec![file], &[], &Default::default(), &mut Vec::new())?;
     Ok(FileTable::new(Body::Parquet(table.into()), Vec::new()))
 }
 

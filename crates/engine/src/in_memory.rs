@@ -13,6 +13,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use tablegate_append::Role;
 use tablegate_classifiers::Registry;
 use tablegate_connectors::FileSource;
+use tablegate_connectors::internal::SourceHints;
 use tablegate_connectors::internal::memory_table;
 use tablegate_core::{Error, Report, Result};
 use tablegate_expectations::{CustomExpectation, Expectation, History};
@@ -306,6 +307,7 @@ fn gate(
     let (files, rows) = match input {
         Input::Files(source) => {
             let files = source
+                .within(resources.allowance())
                 .open(Path::new(""), &columns.declared_types())?
                 .settle(resources.thread_count(), &resources.stop)?;
             (files.clone(), Rows::Files(files))

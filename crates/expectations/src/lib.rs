@@ -79,6 +79,7 @@ pub use suite::{Evaluated, Suite};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::context::earliest_day;
+    pub use crate::functions::keys::{KeyHashes, Suspects};
     pub use crate::limits::check_query_size;
     pub use crate::pool::without_queues;
     pub use crate::rules::keys::comparable_keys;

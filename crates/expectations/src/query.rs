@@ -17,6 +17,8 @@ use crate::{session, sql};
 
 /// Other queries on the same pool can make it seem that a failed one has not yet ended.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// The time to plan a query grows with the square of its columns.
+const MOST_AGGREGATES: usize = 256;
 
 /// One query that a [`Suite`](crate::Suite) runs.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -118,8 +120,8 @@ pub(crate) fn jobs(
             }
         }
     }
-    let mut jobs: Vec<Job> =
-        scans.values().filter_map(|(_, scan)| Job::scan(scan)).chain(others).collect();
+    let scans = scans.values().flat_map(|(_, scan)| scan.chunks(MOST_AGGREGATES));
+    let mut jobs: Vec<Job> = scans.filter_map(Job::scan).chain(others).collect();
     jobs.sort_by_key(|job| job.measures[0]);
     jobs
 }

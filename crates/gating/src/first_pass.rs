@@ -9,12 +9,13 @@ use datafusion::prelude::DataFrame;
 use tablegate_append::TableFiles;
 use tablegate_classifiers::ColumnPath;
 use tablegate_connectors::internal::memory_table;
-use tablegate_core::{Code, Result};
+use tablegate_core::{Code, Error, Result};
 use tablegate_expectations::internal::comparable_keys;
 use tablegate_expectations::register_functions;
 use tablegate_sql::{Marks, Numbered, Read, Relation, Session, running_error};
 
 use crate::key_rule::find;
+use crate::suspects::{self, Found};
 use crate::{BoundGate, KeyRule, Projection, Workers};
 
 /// A generous guess at what one key takes in a hash table.
@@ -91,11 +92,14 @@ impl FirstPass<'_> {
             Some(_) => format!("{own_rows} UNION ALL {their_rows}"),
             None => own_rows.clone(),
         };
-        let spilling = match key.target {
-            None => format!(
+        let firsts = |rows: &str| {
+            format!(
                 "SELECT lowest AS p FROM (SELECT min(p) AS lowest FROM ({rows}) GROUP BY {parts}) \
                  WHERE lowest >= 0"
-            ),
+            )
+        };
+        let spilling = match key.target {
+            None => firsts(&rows),
             Some(_) => format!(
                 "SELECT p FROM (SELECT p, min(p) OVER (PARTITION BY {parts} ORDER BY p \
                  ROWS UNBOUNDED PRECEDING) AS lowest FROM ({rows})) WHERE lowest >= 0"
@@ -116,15 +120,44 @@ impl FirstPass<'_> {
         let name = format!("keys of {table}");
         let write =
             |sql: &str, frugal| self.workers.hold(&name, self.frame(&session, sql, frugal)?);
-        let written = match write(&Marks::sql(if joins { &join } else { &spilling }), false) {
-            // A sort that merges what it spilled takes all the memory that is free.
-            Err(error) if error.code() == Code::OutOfMemory => {
-                session.register("found", write(&spilling, true)?)?;
-                write(&Marks::sql("SELECT p FROM found"), true)
-            }
-            written => written,
+        let marks = |quick: &str, spilling: &str| {
+            let written = match write(&Marks::sql(quick), false) {
+                // A sort that merges what it spilled takes all the memory that is free.
+                Err(error) if error.code() == Code::OutOfMemory => {
+                    session.register("found", write(spilling, true)?)?;
+                    write(&Marks::sql("SELECT p FROM found"), true)
+                }
+                written => written,
+            };
+            Marks::share(&written?.files, reads.len())
         };
-        Marks::share(&written?.files, reads.len())
+
+        if key.target.is_some() || self.workers.executor.is_some() {
+            return marks(if joins { &join } else { &spilling }, &spilling);
+        }
+        let keys = self.frame(&session, &format!("SELECT {parts} FROM ({rows})"), false)?;
+        let repeats = match suspects::find(&session, keys)? {
+            Found::TooMany => return marks(&spilling, &spilling),
+            Found::None => vec![Marks::default(); reads.len()],
+            Found::Some(count, is_suspect) => {
+                session.context()?.register_udf(is_suspect);
+                let chosen = format!("SELECT * FROM ({rows}) WHERE tg_is_suspect({parts})");
+                let chosen = write(&chosen, false)?;
+                if chosen.files.statistics().is_none_or(|known| known.rows != count) {
+                    return Err(Error::compute(format!(
+                        "the keys of `{table}` changed while they were being read"
+                    )));
+                }
+                session.register("suspects", chosen)?;
+                let repeats = format!(
+                    "SELECT p FROM (SELECT p FROM suspects WHERE p >= 0 UNION ALL {}) \
+                     GROUP BY p HAVING count(*) = 1",
+                    firsts("SELECT * FROM suspects")
+                );
+                marks(&repeats, &repeats)?
+            }
+        };
+        Ok(repeats.into_iter().map(Marks::inverted).collect())
     }
 
     /// The committed rows whose key a new row repeats. It is all of them if the new keys are many, or

@@ -17,6 +17,7 @@ mod recipe;
 mod remote;
 mod scratch;
 mod send;
+mod suspects;
 mod workers;
 
 pub use first_pass::FirstPass;

@@ -57,7 +57,9 @@ impl<'a> Workers<'a> {
         if self.executor.is_some() {
             return Ok(self.spool(name, &mut Rows::Frame(frame.into()), schema)?.relation());
         }
-        Ok(self.held(name, schema, self.session.prepare(frame)?.into_batches(), HELD_BYTES)?.into())
+        Ok(self
+            .held(name, schema, self.session.prepare(frame)?.read_ahead(HELD_BYTES)?, HELD_BYTES)?
+            .into())
     }
 
     /// Lets a stream of batches be read a second time. It stays in memory if there is room.

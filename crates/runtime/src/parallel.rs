@@ -4,17 +4,57 @@
 //! shared pool would answer by starting one job in the middle of another.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rayon::ThreadPoolBuilder;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use tablegate_core::{Error, ErrorKind, Result};
 
-use crate::STACK_BYTES;
+use crate::{STACK_BYTES, interrupted};
 
 /// How many threads this process can run at once.
 pub fn all_threads() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// The threads that some work may take, and the flag that tells it to stop.
+#[derive(Debug, Clone, Default)]
+pub struct Allowance {
+    /// By default, all of the machine's.
+    pub threads: Option<usize>,
+    /// Another thread sets it.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Allowance {
+    /// How many threads may work at once.
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(all_threads)
+    }
+
+    /// Fails once the work has been told to stop.
+    pub fn keep_going(&self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) { Err(interrupted()) } else { Ok(()) }
+    }
+
+    /// The result of each job in order, or the error of the earliest that failed or was not begun.
+    pub fn try_map<J: Send, T: Send>(
+        &self,
+        jobs: impl IntoIterator<Item = J, IntoIter: ExactSizeIterator + Send>,
+        work: impl Fn(J) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        map(jobs, self.threads(), |job| self.keep_going().and_then(|()| work(job)))
+            .into_iter()
+            .collect()
+    }
+}
+
+/// It changes how work is done and never the result, so settings that hold one do not differ by it.
+impl PartialEq for Allowance {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The result of each job, in order. Each of `threads` threads takes the next job when it is free.

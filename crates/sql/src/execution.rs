@@ -8,6 +8,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::StreamExt;
 use tablegate_core::Result;
+use tablegate_runtime::parallel;
 
 use super::session::Shared;
 use super::{Batches, or_error, running_error};
@@ -40,6 +41,28 @@ impl Execution {
         }
         let partitions = self.partitions();
         Box::new((0..partitions).flat_map(move |partition| or_error(self.read(partition))))
+    }
+
+    /// As [`into_batches`](Self::into_batches), for a query that keeps few of the rows that it reads.
+    /// Its partitions are read at once, until about so many bytes wait to be taken.
+    pub fn read_ahead(self, bytes: usize) -> Result<Batches> {
+        if self.is_shuffled() {
+            return Ok(self.into_batches());
+        }
+        let (partitions, threads) = (self.partitions(), self.shared.resources.thread_count());
+        let begun = parallel::try_map(partitions, threads, |partition, _| {
+            let (mut rest, mut ahead, mut held) = (self.read(partition)?, Vec::new(), 0);
+            while held <= bytes / partitions {
+                let Some(batch) = rest.next().transpose()? else { return Ok((ahead, None)) };
+                held += batch.get_array_memory_size();
+                ahead.push(Ok(batch));
+            }
+            Ok((ahead, Some(rest)))
+        });
+        let whole = |(ahead, rest): (Vec<_>, Option<Batches>)| {
+            ahead.into_iter().chain(rest.into_iter().flatten())
+        };
+        Ok(Box::new(begun?.into_iter().flat_map(whole)))
     }
 
     pub fn read(&self, partition: usize) -> Result<Batches> {

@@ -25,6 +25,8 @@ pub struct Marks {
     partitions: Vec<ScanPartition>,
     /// Its own words, in place of partitions, if all the marks are in memory.
     held: Vec<(i64, i64)>,
+    /// Whether the words hold the rows that are not marked.
+    is_inverted: bool,
 }
 
 impl Marks {
@@ -42,8 +44,8 @@ impl Marks {
             let before = |read| all.partition_point(|(word, _)| *word < first_position(read) / 64);
             let of_read = |read| Self {
                 read,
-                partitions: Vec::new(),
                 held: all[before(read)..before(read + 1)].to_vec(),
+                ..Self::default()
             };
             return Ok((0..reads).map(of_read).collect());
         }
@@ -62,17 +64,23 @@ impl Marks {
             Self {
                 read,
                 partitions: own.iter().map(|(_, partition)| partition.clone()).collect(),
-                held: Vec::new(),
+                ..Self::default()
             }
         };
         Ok((0..reads).map(of_read).collect())
+    }
+
+    /// The marks of all the other rows.
+    #[must_use]
+    pub fn inverted(self) -> Self {
+        Self { is_inverted: !self.is_inverted, ..self }
     }
 
     /// Adds a last column to the read's rows: whether each is marked.
     pub fn beside(&self, batches: Batches) -> Batches {
         let held = self.held.clone().into_iter().map(Ok);
         let mut words = held.chain(words(self.partitions.clone())).peekable();
-        let mut position = first_position(self.read);
+        let (mut position, is_inverted) = (first_position(self.read), self.is_inverted);
         Box::new(batches.map(move |batch| {
             let batch = batch?;
             let (start, rows) = (position, batch.num_rows());
@@ -92,6 +100,7 @@ impl Marks {
                 words.next();
             }
             let marked = BooleanBuffer::new(own.into(), (start % 64) as usize, rows);
+            let marked = if is_inverted { !&marked } else { marked };
             with_column(batch, Arc::new(BooleanArray::new(marked, None)))
         }))
     }

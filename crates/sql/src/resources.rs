@@ -8,7 +8,7 @@ use sysinfo::{MemoryRefreshKind, System};
 use tablegate_connectors::ScanOptions;
 use tablegate_core::Result;
 use tablegate_runtime::interrupted;
-use tablegate_runtime::parallel::all_threads;
+use tablegate_runtime::parallel::{Allowance, all_threads};
 use tokio::runtime::Handle;
 
 use crate::QueryExecutor;
@@ -59,6 +59,10 @@ impl Resources {
     pub fn scan_by(&self, threads: usize) -> ScanOptions {
         let scan = ScanOptions::new(threads);
         self.batch_size.into_iter().fold(scan, |scan, rows| scan.batch_size(rows.get()))
+    }
+
+    pub fn allowance(&self) -> Allowance {
+        Allowance { threads: Some(self.thread_count()), stop: Arc::clone(&self.stop) }
     }
 
     /// Fails once the work has been told to stop.

@@ -44,7 +44,7 @@ pub struct Session {
 
 #[derive(Debug)]
 pub(super) struct Shared {
-    resources: Resources,
+    pub(super) resources: Resources,
     today: NaiveDate,
     zone: Tz,
     cluster: OnceLock<Cluster>,

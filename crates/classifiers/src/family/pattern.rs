@@ -115,6 +115,8 @@ struct Table {
 impl Table {
     /// In longer text, the general search gains more by skipping ahead and stopping early.
     const LONGEST: usize = 64;
+    /// After so many bytes it looks whether all the cells are decided, as they soon are by a prefix.
+    const STRIDE: usize = 12;
     const UNKNOWN: u8 = 0;
     const FOUND: u8 = 1;
     const NEVER: u8 = 2;
@@ -160,9 +162,14 @@ impl Table {
             return [None; LANES];
         }
         let cells = cells.map(|cell| cell.as_bytes().split_at(common));
-        let states = (0..common).fold([Self::START; LANES], |states, at| {
-            from_fn(|lane| step(states[lane], &cells[lane].0[at]))
-        });
+        let mut states = [Self::START; LANES];
+        for start in (0..common).step_by(Self::STRIDE) {
+            states = (start..common.min(start + Self::STRIDE))
+                .fold(states, |states, at| from_fn(|lane| step(states[lane], &cells[lane].0[at])));
+            if states.iter().all(|&state| state < Self::START) {
+                return states.map(|state| self.outcome[usize::from(state)]);
+            }
+        }
         from_fn(|lane| {
             let rest = Some(cells[lane].1).filter(|rest| common + rest.len() <= Self::LONGEST)?;
             self.outcome[usize::from(rest.iter().fold(states[lane], step))]

@@ -29,7 +29,6 @@ use tablegate_core::names::{self, Match};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, ErrorKind, Result, Warning};
 use tablegate_runtime::parallel;
-use tablegate_runtime::parallel::all_threads;
 
 use self::cause::TextCause;
 pub(crate) use self::doubt::Doubt;
@@ -210,9 +209,9 @@ impl CsvTable {
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
-        let files =
-            parallel::map(files, all_threads(), |file| CsvFile::open(file, usual, &options));
-        let mut files = files.into_iter().collect::<Result<Vec<_>>>()?;
+        let (threads, stop) = (options.allowance.threads(), options.allowance.stop.clone());
+        let mut files =
+            options.allowance.try_map(files, |file| CsvFile::open(file, usual, &options))?;
         doubt::compare_headers(&mut files, options.known_names.as_deref());
         let files = files.into_iter().map(|(file, header)| {
             let positions = columns.add_header(&file.text.input, header.names)?;
@@ -242,7 +241,7 @@ impl CsvTable {
             sizes,
             text_columns: Vec::new(),
         };
-        layout.find_spellings(HEAD_BYTES.min(sizes.sample), all_threads())?;
+        layout.find_spellings(HEAD_BYTES.min(sizes.sample), threads)?;
 
         let is_in_doubt = |survey: &Survey| layout.inferred(survey).any(Evidence::is_in_doubt);
         match layout.sample() {
@@ -250,11 +249,10 @@ impl CsvTable {
                 if !layout.may_be_misread(&survey)
                     && (whole.is_some() || !layout.options.is_lenient && !is_in_doubt(&survey)) =>
             {
-                layout.text_columns =
-                    text_columns(&layout, &survey, all_threads(), &AtomicBool::new(false))?;
+                layout.text_columns = text_columns(&layout, &survey, threads, &stop)?;
                 Ok(Self::new(layout.into(), survey, whole))
             }
-            _ => Self::settled(layout.into(), all_threads(), &AtomicBool::new(false)),
+            _ => Self::settled(layout.into(), threads, &stop),
         }
     }
 

@@ -83,6 +83,7 @@ impl CsvFile {
             && let Ok(rows) = records.advance(BLOCK_ROWS)
             && (rows > 0 || records.has_skipped())
         {
+            options.allowance.keep_going()?;
             for (position, census) in censuses.iter_mut().enumerate() {
                 let may_be_text = declared[position].is_none_or(DataType::is_string);
                 if wants_dates[position] || may_be_text && census.votes() < QUORUM {

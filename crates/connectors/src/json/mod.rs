@@ -8,17 +8,16 @@ mod records;
 mod shape;
 mod write;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tablegate_core::reading::Reading;
 use tablegate_core::{Code, Error, Result, Warning};
-use tablegate_runtime::parallel;
-use tablegate_runtime::parallel::all_threads;
+use tablegate_runtime::parallel::Allowance;
 
 use self::dates::read_local_dates;
 pub(crate) use self::envelope::guess_records;
@@ -59,12 +58,11 @@ struct Contents {
 }
 
 impl Contents {
-    fn of(files: &[JsonFile], pieces: &[Piece]) -> Result<Self> {
+    fn of(files: &[JsonFile], pieces: &[Piece], allowance: &Allowance) -> Result<Self> {
         let mut keys = vec![Keys::default(); files.len()];
         let (mut counted, mut first_bad) = (Vec::new(), None);
         let survey = |piece: &Piece| files[piece.file].survey(piece);
-        for survey in parallel::map(pieces, all_threads(), survey) {
-            let survey = survey?;
+        for survey in allowance.try_map(pieces, survey)? {
             let file = survey.piece.file;
             keys[file].merge(&survey.keys);
             files[file].check_width(&keys[file])?;
@@ -99,7 +97,8 @@ impl JsonTable {
             files.into_iter().map(|text| JsonFile::open(text, is_named_lines, options.clone()));
         let mut files = files.collect::<Result<Vec<_>>>()?;
         let pieces = files.iter().enumerate().map(|(index, file)| file.pieces(index));
-        let mut contents = Contents::of(&files, &pieces.collect::<Result<Vec<_>>>()?.concat())?;
+        let pieces = pieces.collect::<Result<Vec<_>>>()?.concat();
+        let mut contents = Contents::of(&files, &pieces, &options.allowance)?;
 
         let mut has_local_dates = false;
         for (column, data_type) in contents.columns.declared(declared)?.iter().enumerate() {
@@ -123,7 +122,7 @@ impl JsonTable {
             }
         }
         if has_local_dates || files.iter().any(|file| !file.checks.is_empty()) {
-            contents = Contents::of(&files, &contents.pieces)?;
+            contents = Contents::of(&files, &contents.pieces, &options.allowance)?;
         }
         if let Some((file, offset, error)) =
             contents.first_bad.take().filter(|_| !options.is_lenient)
@@ -137,7 +136,7 @@ impl JsonTable {
                 .columns
                 .warnings(filled.map(|(file, (_, at))| (&file.text.input, at)), declared),
         );
-        let mut columns = vec![HashMap::new(); files.len()];
+        let mut columns = vec![HashMap::default(); files.len()];
         let (mut fields, mut text_columns) = (Vec::new(), Vec::new());
         for (column, declared) in contents.columns.declared(declared)?.into_iter().enumerate() {
             let (name, mut shape) = (&contents.columns.names[column], Shape::default());

@@ -123,6 +123,7 @@ impl JsonFile {
                 }
             }
             self.check_width(&survey.keys)?;
+            self.options.allowance.keep_going()?;
         }
         Ok(survey)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use tablegate_core::Warning;
 
@@ -193,13 +194,14 @@ pub(super) fn build(
             ))
         }
         DataType::Struct(fields) => {
-            let keys: IndexMap<_, _> = fields.iter().map(|it| (it.name().as_str(), ())).collect();
+            let keys: HashMap<_, _> = fields.iter().map(|it| it.name().as_str()).zip(0..).collect();
             let mut columns = vec![vec![&Value::Null; values.len()]; fields.len()];
             for (row, value) in values.iter().enumerate() {
                 match value {
                     Value::Object(_, members) => {
                         for (key, value) in members {
-                            columns[keys.get_index_of(&**key).ok_or(row)?][row] = value;
+                            let field: usize = *keys.get(&**key).ok_or(row)?;
+                            columns[field][row] = value;
                         }
                     }
                     Value::Null => {}

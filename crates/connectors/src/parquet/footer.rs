@@ -12,8 +12,7 @@ use parquet::basic::{ConvertedType, Encoding, LogicalType, Type as PhysicalType}
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::schema::types::ColumnDescriptor;
 use tablegate_core::Result;
-use tablegate_runtime::parallel;
-use tablegate_runtime::parallel::all_threads;
+use tablegate_runtime::parallel::Allowance;
 use tablegate_store::stored_schema;
 
 use crate::columns::Positions;
@@ -35,8 +34,8 @@ pub(super) struct Footer {
 
 impl Footer {
     /// The footers of these files, in order, with their columns not yet placed.
-    pub(super) fn read_all(files: &[InputFile]) -> Result<Vec<Self>> {
-        parallel::map(files.iter().cloned(), all_threads(), Self::read).into_iter().collect()
+    pub(super) fn read_all(files: &[InputFile], allowance: &Allowance) -> Result<Vec<Self>> {
+        allowance.try_map(files.iter().cloned(), Self::read)
     }
 
     fn read(input: InputFile) -> Result<Self> {

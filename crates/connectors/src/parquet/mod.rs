@@ -21,6 +21,7 @@ pub(crate) use self::write::write_parquet;
 use crate::columns::{Columns, Positions};
 use crate::file::InputFile;
 use crate::scan::ScanOptions;
+use crate::settings::Options;
 use crate::table::{ColumnStatistics, Statistics};
 use crate::typed::column_type;
 use crate::types::logical;
@@ -51,11 +52,11 @@ impl ParquetTable {
     pub(crate) fn open(
         files: Vec<InputFile>,
         declared: &[(String, DataType)],
-        is_lenient: bool,
+        options: &Options,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let mut columns = Columns::default();
-        let mut footers = Footer::read_all(&files)?;
+        let (mut columns, is_lenient) = (Columns::default(), options.is_lenient);
+        let mut footers = Footer::read_all(&files, &options.allowance)?;
         for footer in &mut footers {
             let names = footer.schema.fields().iter().map(|field| field.name().as_str());
             footer.positions = columns.add(&footer.input, names)?;
@@ -144,7 +145,8 @@ impl ParquetTable {
         }
         let found = self.paths.iter().map(|path| InputFile::new(path.clone(), Path::new("")));
         let placed = self.placed.iter().map(|(input, _)| Ok(input.clone()));
-        let mut footers = Footer::read_all(&found.chain(placed).collect::<Result<Vec<_>>>()?)?;
+        let files = found.chain(placed).collect::<Result<Vec<_>>>()?;
+        let mut footers = Footer::read_all(&files, &Default::default())?;
         for (at, footer) in footers.iter_mut().enumerate() {
             footer.positions = match self.placed.get(at) {
                 Some((_, positions)) => positions.clone(),

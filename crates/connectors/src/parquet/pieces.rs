@@ -45,8 +45,8 @@ pub(super) fn partitions(
         .sum::<u64>();
     let count = options.partition_count(total + setup, width);
     let share = total.div_ceil(count).max(MIN_SPLIT_CELLS.div_ceil(width as u64));
-    // A group that is well over one worker's share would leave the others idle.
-    let too_many = total / options.workers() / 4 * 5;
+    // Workers take whole groups in turn, so some would be idle while the last large one is read.
+    let too_many = if options.workers() > 1 { total / options.workers() / 3 } else { u64::MAX };
     let mut pieces = Vec::new();
     for (file, footer) in footers.iter().enumerate() {
         let mut first_row = 0;

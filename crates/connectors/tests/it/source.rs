@@ -1,11 +1,23 @@
 use arrow::datatypes::DataType;
+use tablegate_connectors::internal::SourceHints;
 use tablegate_connectors::{FileSource, Format, parse_type};
 use tablegate_core::{ErrorKind, expand_variables};
+use tablegate_runtime::parallel::Allowance;
 
 use crate::{Folder, all, assert_says, shown, warnings};
 
 fn folder_of(names: &[&str]) -> Folder {
     names.iter().fold(Folder::new(), |folder, name| folder.with(name, format!("file\n{name}\n")))
+}
+
+#[test]
+fn opening_files_ends_when_it_is_told_to_stop() {
+    let folder = folder_of(&["a.csv", "a.jsonl", "a.parquet"]);
+    let stopped = Allowance { threads: Some(1), stop: std::sync::Arc::new(true.into()) };
+    for name in ["a.csv", "a.jsonl", "a.parquet"] {
+        let opened = FileSource::new(name).within(stopped.clone()).open(folder.path(), &[]);
+        assert_eq!(opened.unwrap_err().kind(), ErrorKind::Interrupted, "{name}");
+    }
 }
 
 #[test]

@@ -27,13 +27,16 @@ pub(super) fn hinted(context: &Context<'_>, table: &str, source: &FileSource) ->
         let text = || schema.fields().iter().filter(|it| it.data_type().is_string());
         dates.retain(|name| text().all(|field| fold(field.name()) != *name));
     }
-    masked_if_tagged(context, table, source.clone()).with_hints(text, dates)
+    of_table(context, table, source).with_hints(text, dates)
 }
 
 /// A table's source as it would be read if nothing were committed.
 pub(super) fn unhinted(context: &Context<'_>, table: &str, source: &FileSource) -> FileSource {
-    masked_if_tagged(context, table, source.clone())
-        .with_hints(Vec::new(), compared_with_dates(context, table))
+    of_table(context, table, source).with_hints(Vec::new(), compared_with_dates(context, table))
+}
+
+fn of_table(context: &Context<'_>, table: &str, source: &FileSource) -> FileSource {
+    masked_if_tagged(context, table, source.clone()).within(context.resources().allowance())
 }
 
 fn compared_with_dates(context: &Context<'_>, table: &str) -> Vec<String> {

@@ -18,6 +18,8 @@ use crate::plan::{BoundTable, Context, rules};
 const PART: &str = " ";
 /// Each file costs a query.
 const MOST_FILES_SEARCHED: usize = 64;
+/// Of rejected rows that are found before they are kept.
+const MOST_BYTES_AHEAD: usize = 64 << 20;
 
 /// Where the rows of a table that this run wrote came from.
 #[derive(Default)]
@@ -209,7 +211,8 @@ impl OnParts<'_> {
     pub(super) fn rejected_rows(&self, rows: Relation) -> Result<Option<Batches>> {
         let (suite, session) = self.suite(rows)?;
         let frame = session.block_on(Box::pin(suite.rejected_rows(0)))??;
-        frame.map(|frame| Ok(session.prepare_here(frame)?.into_batches())).transpose()
+        let ahead = MOST_BYTES_AHEAD.min(session.resources().pool_bytes() / 8);
+        frame.map(|frame| session.prepare_here(frame)?.read_ahead(ahead)).transpose()
     }
 
     fn evaluate(&self, rows: Relation) -> Result<Evaluated> {

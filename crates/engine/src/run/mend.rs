@@ -6,7 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use tablegate_append::{RowKeys, Segments, TableFiles};
 use tablegate_connectors::FileTable;
-use tablegate_connectors::internal::{with_null_values_of, with_origin};
+use tablegate_connectors::internal::{SourceHints, with_null_values_of, with_origin};
 use tablegate_core::names::{Match, fold, resolve};
 use tablegate_core::{Code, Error, Result, Warning, counted};
 use tablegate_evidence::CHECK;
@@ -149,8 +149,10 @@ impl<'a> MendedFile<'a> {
             Some(Work::Files { source, .. }) => with_null_values_of(mended.file.clone(), source),
             _ => mended.file.clone(),
         };
-        let files =
-            file.open(Path::new(""), &types)?.settle(resources.thread_count(), &resources.stop)?;
+        let files = file
+            .within(resources.allowance())
+            .open(Path::new(""), &types)?
+            .settle(resources.thread_count(), &resources.stop)?;
         let own = files.schema();
         let names = Vec::from_iter(own.fields().iter().map(|field| fold(field.name())));
 

@@ -185,6 +185,16 @@ fn text_keys_under(pool: Arc<dyn MemoryPool>, statistics: bool) -> usize {
 }
 
 #[test]
+fn hundreds_of_conditions_are_shared_among_a_few_queries() {
+    let db = Db::new().create("t", "SELECT value AS n, NULL::INT AS gap FROM range(200)");
+    let checks = (0..150).map(|at| on_t(NotNull::new("gap").filter(format!("n < {at}"))));
+    let suite = db.bind(&Vec::from_iter(checks)).unwrap();
+    assert_eq!(suite.explain().len(), 2);
+    let rejected = block_on(suite.evaluate()).into_iter().map(|it| it.result.rejected);
+    assert_eq!(Vec::from_iter(rejected), Vec::from_iter((0..150).map(Some)));
+}
+
+#[test]
 fn keys_that_outgrow_the_pool_spill() {
     // The keys alone take twice the pool.
     let pool = 512 << 10;

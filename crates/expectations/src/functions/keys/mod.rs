@@ -13,10 +13,12 @@ mod encoding;
 mod gather;
 mod repeats;
 mod set;
+mod suspects;
 
 use datafusion::arrow::datatypes::DataType;
 use gather::{Gatherer, Goal};
 pub(super) use set::lacks;
+pub use suspects::{KeyHashes, Suspects};
 
 use super::Offenders;
 use super::aggregate::Aggregate;

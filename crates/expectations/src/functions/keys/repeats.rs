@@ -1,6 +1,5 @@
 //! Finds the repeats among keys that are in buckets.
 
-use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,7 +12,7 @@ use super::encoding::hash;
 use crate::functions::offenders::Smallest;
 
 /// Fewer keys than this do not pay for a thread.
-const KEYS_PER_THREAD: usize = 1 << 14;
+pub(super) const KEYS_PER_THREAD: usize = 1 << 14;
 /// With this many bits of the sieve for each key, about one key in as many is a suspect.
 const SIEVE_BITS: usize = 16;
 
@@ -38,8 +37,8 @@ impl Repeats {
             let (mut found, mut sieve) = (Self::default(), Sieve::new(keys / BUCKETS));
             while let Some(chunks) = buckets.get(next.fetch_add(1, Ordering::Relaxed)) {
                 found.distinct += match integer {
-                    true => sieve.distinct::<_, u64>(|| integers(chunks), &mut found.integers),
-                    false => sieve.distinct::<_, [u8]>(|| byte_keys(chunks), &mut found.bytes),
+                    true => sieve.distinct(|| integers(chunks), |key| found.integers.offer(&key)),
+                    false => sieve.distinct(|| byte_keys(chunks), |key| found.bytes.offer(key)),
                 };
             }
             found
@@ -57,18 +56,19 @@ impl Repeats {
 
 /// Two bits for each of many hashes: whether a key has it, and whether another has it too. A key
 /// that is alone with its hash cannot repeat, so only the few others need a hash table.
-struct Sieve(Vec<[u64; 2]>);
+pub(super) struct Sieve(Vec<[u64; 2]>);
 
 impl Sieve {
-    fn new(keys: usize) -> Self {
+    pub(super) fn new(keys: usize) -> Self {
         Self(vec![[0; 2]; (keys * SIEVE_BITS / 64).next_power_of_two()])
     }
 
-    fn distinct<I, K>(&mut self, keys: impl Fn() -> I, repeated: &mut Smallest<K::Owned>) -> u64
-    where
-        I: Iterator<Item: Borrow<K> + Copy + Eq + Hash>,
-        K: Ord + ToOwned + ?Sized,
-    {
+    /// How many distinct keys there are. `repeated` is given each key that an earlier one equals.
+    pub(super) fn distinct<I: Iterator<Item: Copy + Eq + Hash>>(
+        &mut self,
+        keys: impl Fn() -> I,
+        mut repeated: impl FnMut(I::Item),
+    ) -> u64 {
         let words = &mut self.0[..];
         let last = words.len() - 1;
         let place = |key: I::Item| {
@@ -87,7 +87,7 @@ impl Sieve {
             if words[word][1] & bit == 0 {
                 alone += 1;
             } else if !suspects.insert(key) {
-                repeated.offer::<K>(key.borrow());
+                repeated(key);
             }
         });
         alone + suspects.len() as u64
