@@ -9,7 +9,7 @@ import ours
 from measure import Case, disagreements, timed
 from workloads import Counts
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def our_counts(report: dict[str, Any]) -> Counts:

@@ -65,6 +65,7 @@ pub use self::csv::write_csv;
 pub mod internal {
     pub use crate::memory::memory_table;
     pub use crate::partition::{Partitioned, ScanPartition};
+    pub use crate::scan::within_memory;
     pub use crate::source::{SourceHints, with_null_values_of};
     pub use crate::table::{open_parquet, with_origin};
 }

@@ -13,6 +13,8 @@ const PARTITION_ROWS: u64 = 1 << 19;
 const MIN_PARTITION_CELLS: u64 = 1 << 19;
 const BATCH_ROWS: usize = 8192;
 const BATCH_CELLS: usize = 1 << 21;
+/// However low a memory limit is, it leaves this much for the row groups of an ordinary table.
+const LEAST_ROOM: u64 = 128 << 20;
 /// Long values end a batch early.
 pub(crate) const BATCH_BYTES: usize = 16 << 20;
 
@@ -27,6 +29,13 @@ pub struct ScanOptions {
     pub(crate) views: bool,
     /// Whether a last column holds the line on which each row starts.
     pub(crate) lines: bool,
+    /// The bytes that all readers of Parquet together may hold of their files.
+    pub(crate) room: u64,
+}
+
+/// The same scan, which reads fewer wide row groups at once, or refuses one, to stay within a limit.
+pub fn within_memory(options: ScanOptions, limit: usize) -> ScanOptions {
+    ScanOptions { room: LEAST_ROOM.max(limit as u64), ..options }
 }
 
 impl ScanOptions {
@@ -40,6 +49,7 @@ impl ScanOptions {
             compact: false,
             views: false,
             lines: false,
+            room: u64::MAX,
         }
     }
 

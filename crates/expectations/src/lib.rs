@@ -81,6 +81,6 @@ pub mod internal {
     pub use crate::context::earliest_day;
     pub use crate::functions::keys::{KeyHashes, Suspects};
     pub use crate::limits::check_query_size;
-    pub use crate::pool::without_queues;
+    pub use crate::pool::{least_for_a_sort, never_starving};
     pub use crate::rules::keys::comparable_keys;
 }

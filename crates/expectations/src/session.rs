@@ -19,7 +19,7 @@ use tablegate_core::Error;
 
 use crate::bigquery::Kind;
 use crate::functions::{AGGREGATES, SCALARS};
-use crate::pool::without_queues;
+use crate::pool::never_starving;
 
 /// Each level of a translated expression may take several.
 const RECURSION_LIMIT: usize = 1000;
@@ -37,7 +37,7 @@ pub(crate) fn derive(context: &SessionContext) -> SessionState {
     options.sql_parser.parse_float_as_decimal = false;
     options.sql_parser.dialect = Dialect::Generic;
     let mut runtime = RuntimeEnv::clone(state.runtime_env());
-    runtime.memory_pool = without_queues(runtime.memory_pool);
+    runtime.memory_pool = never_starving(runtime.memory_pool);
     let mut builder = SessionStateBuilder::new_from_existing(state)
         .with_runtime_env(Arc::new(runtime))
         .with_session_id(id)

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use sysinfo::{MemoryRefreshKind, System};
 use tablegate_connectors::ScanOptions;
+use tablegate_connectors::internal::within_memory;
 use tablegate_core::Result;
 use tablegate_runtime::interrupted;
 use tablegate_runtime::parallel::{Allowance, all_threads};
@@ -57,7 +58,8 @@ impl Resources {
     }
 
     pub fn scan_by(&self, threads: usize) -> ScanOptions {
-        let scan = ScanOptions::new(threads);
+        let scan =
+            within_memory(ScanOptions::new(threads), self.memory_limit.unwrap_or_else(|| *DEFAULT));
         self.batch_size.into_iter().fold(scan, |scan, rows| scan.batch_size(rows.get()))
     }
 

@@ -18,6 +18,7 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use parking_lot::Mutex;
 use tablegate_core::{Error, Result};
+use tablegate_expectations::internal::{least_for_a_sort, never_starving};
 use tablegate_runtime::{Runtime, ScratchFolder};
 
 use super::planner::ClusterPlanner;
@@ -33,6 +34,8 @@ use crate::remote::Cluster;
 /// On a cluster, keys that are counted in memory meet in one task. More than fit in a pool of this
 /// size are shuffled among all.
 const CLUSTER_KEY_BYTES: usize = 128 << 20;
+/// A merge of spilled runs would otherwise take all the memory that is free.
+const MOST_RUNS_MERGED: usize = 12;
 
 /// The tables that queries can name. DataFusion and its threads start when a query first needs them.
 pub struct Session {
@@ -307,8 +310,7 @@ impl Shared {
         settings.sql_parser.enable_ident_normalization = false;
         settings.sql_parser.collect_spans = true;
         // Each partition of each sort sets this aside, and a join has two sorts.
-        let reserved = &mut settings.execution.sort_spill_reservation_bytes;
-        *reserved = (pool_bytes / 16).min(*reserved);
+        settings.execution.sort_spill_reservation_bytes = least_for_a_sort(pool_bytes);
         settings.execution.time_zone = Some(self.zone.name().to_owned());
         // A union's logical and physical schemas merge its columns' descriptions in different ways.
         settings.execution.skip_physical_aggregate_schema_check = true;
@@ -322,10 +324,10 @@ impl Shared {
         settings.execution.parquet.enable_page_index = false;
         settings.execution.parquet.coerce_int96 = Some("us".into());
 
-        let pool = tablegate_expectations::internal::without_queues(Arc::new(FairSpillPool::new(
-            pool_bytes,
-        )));
-        let mut environment = RuntimeEnvBuilder::new().with_memory_pool(pool);
+        let pool = never_starving(Arc::new(FairSpillPool::new(pool_bytes)));
+        let mut environment = RuntimeEnvBuilder::new()
+            .with_memory_pool(pool)
+            .with_max_spill_merge_fan_in(MOST_RUNS_MERGED);
         // With no folder for temporary files, only a query that has to spill fails.
         if let Some(folder) = self.spill.get_or_init(|| ScratchFolder::new().ok()) {
             environment = environment.with_temp_file_path(folder.path());

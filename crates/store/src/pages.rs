@@ -3,14 +3,16 @@
 //! The Parquet crate checks that field and cannot write it. So the pages that it encodes are
 //! collected here, and each header gets the field before the chunk goes to the file.
 
-use std::io::Write;
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use parquet::column::page_store::{PageKey, PageStore, PageStoreArgs, PageStoreFactory};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedRowGroupWriter;
 
 use crate::checksum::crc32;
@@ -71,23 +73,58 @@ pub(crate) fn append_chunk<W: Write + Send>(
     }
     let (dictionary, data): (Vec<_>, Vec<_>) =
         pages.iter().partition(|[header, _]| header.starts_with(&DICTIONARY));
-    let (mut bytes, mut data_start) = (Vec::with_capacity(unchecked + 6 * pages.len()), 0);
+    let (mut checked, mut data_start) = (Blobs::default(), 0);
     for (at, [header, body]) in dictionary.iter().chain(&data).enumerate() {
-        write_header(&mut bytes, header, crc32(body)).ok_or_else(unexpected)?;
-        bytes.extend_from_slice(body);
+        let mut with_checksum = Vec::new();
+        write_header(&mut with_checksum, header, crc32(body)).ok_or_else(unexpected)?;
+        checked.0.extend([with_checksum.into(), body.clone()]);
         if at < dictionary.len() {
-            data_start = bytes.len();
+            data_start = checked.len();
         }
     }
-    let uncompressed = close.metadata.uncompressed_size() + (bytes.len() - unchecked) as i64;
-    close.bytes_written = bytes.len() as u64;
+    let size = checked.len();
+    let uncompressed = close.metadata.uncompressed_size() + size as i64 - unchecked as i64;
+    close.bytes_written = size;
     close.metadata = (close.metadata.into_builder())
         .set_dictionary_page_offset((!dictionary.is_empty()).then_some(0))
         .set_data_page_offset(data_start as i64)
-        .set_total_compressed_size(bytes.len() as i64)
+        .set_total_compressed_size(size as i64)
         .set_total_uncompressed_size(uncompressed)
         .build()?;
-    group.append_column(&Bytes::from(bytes), close)
+    group.append_column(&checked, close)
+}
+
+/// A chunk that is read from its start, without being joined in memory first.
+#[derive(Clone, Default)]
+struct Blobs(VecDeque<Bytes>);
+
+impl Length for Blobs {
+    fn len(&self) -> u64 {
+        self.0.iter().map(|blob| blob.len() as u64).sum()
+    }
+}
+
+impl ChunkReader for Blobs {
+    type T = Self;
+
+    fn get_read(&self, start: u64) -> Result<Self> {
+        let mut rest = self.clone();
+        io::copy(&mut rest.by_ref().take(start), &mut io::sink())?;
+        Ok(rest)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        let mut bytes = vec![0; length];
+        self.get_read(start)?.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+impl Read for Blobs {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while self.0.pop_front_if(|blob| blob.is_empty()).is_some() {}
+        self.0.front_mut().map_or(Ok(0), |blob| blob.reader().read(into))
+    }
 }
 
 /// Writes a page header with `crc` as its fourth field, after the page's type and its two sizes.

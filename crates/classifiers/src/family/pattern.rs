@@ -107,7 +107,8 @@ const LANES: usize = 4;
 /// The pattern's automaton for ASCII, laid flat. Most cells are so short that starting a general
 /// search costs more than reading them to the end with no branch.
 struct Table {
-    next: Vec<[u8; 256]>,
+    /// A row for every state that a byte could name, so that no step needs a check of its bounds.
+    next: Box<[[u8; 256]; 256]>,
     /// What it means to end in each state; `None` leaves the cell to the general search.
     outcome: Vec<Option<bool>>,
 }
@@ -116,7 +117,9 @@ impl Table {
     /// In longer text, the general search gains more by skipping ahead and stopping early.
     const LONGEST: usize = 64;
     /// After so many bytes it looks whether all the cells are decided, as they soon are by a prefix.
-    const STRIDE: usize = 12;
+    const STRIDE: usize = 8;
+    /// No UTF-8 has this byte. It leaves each state as it is.
+    const PADDING: u8 = 0xff;
     const UNKNOWN: u8 = 0;
     const FOUND: u8 = 1;
     const NEVER: u8 = 2;
@@ -127,12 +130,10 @@ impl Table {
         let config = DFA::config().unicode_word_boundary(true).minimum_cache_clear_count(Some(0));
         let dfa = DFA::builder().configure(config).build(pattern).ok()?;
         let mut cache = dfa.create_cache();
-        let mut table = Self {
-            next: vec![[Self::UNKNOWN; 256], [Self::FOUND; 256], [Self::NEVER; 256]],
-            outcome: vec![None, Some(true), Some(false)],
-        };
+        let mut next = vec![[Self::UNKNOWN; 256], [Self::FOUND; 256], [Self::NEVER; 256]];
+        let mut outcome = vec![None, Some(true), Some(false)];
         let mut states = vec![dfa.start_state_forward(&mut cache, &Input::new("")).ok()?];
-        while let Some(&state) = states.get(table.next.len() - usize::from(Self::START)) {
+        while let Some(&state) = states.get(next.len() - usize::from(Self::START)) {
             let mut row = [Self::UNKNOWN; 256];
             for byte in 0..=0x7f_u8 {
                 row[usize::from(byte)] = match dfa.next_state(&mut cache, state, byte).ok()? {
@@ -148,31 +149,35 @@ impl Table {
                     }
                 };
             }
-            table.next.push(row);
-            table.outcome.push(Some(dfa.next_eoi_state(&mut cache, state).ok()?.is_match()));
+            row[usize::from(Self::PADDING)] = u8::try_from(next.len()).ok()?;
+            next.push(row);
+            outcome.push(Some(dfa.next_eoi_state(&mut cache, state).ok()?.is_match()));
         }
-        Some(table)
+        next.resize(256, [Self::UNKNOWN; 256]);
+        Some(Self { next: next.try_into().ok()?, outcome })
     }
 
     #[inline]
     fn finds(&self, cells: [&str; LANES]) -> [Option<bool>; LANES] {
-        let step = |state: u8, byte: &u8| self.next[usize::from(state)][usize::from(*byte)];
-        let common = cells.iter().fold(usize::MAX, |least, cell| least.min(cell.len()));
-        if common > Self::LONGEST {
-            return [None; LANES];
-        }
-        let cells = cells.map(|cell| cell.as_bytes().split_at(common));
-        let mut states = [Self::START; LANES];
-        for start in (0..common).step_by(Self::STRIDE) {
-            states = (start..common.min(start + Self::STRIDE))
-                .fold(states, |states, at| from_fn(|lane| step(states[lane], &cells[lane].0[at])));
-            if states.iter().all(|&state| state < Self::START) {
-                return states.map(|state| self.outcome[usize::from(state)]);
+        let fits = cells.map(|cell| cell.len() <= Self::LONGEST);
+        let (mut padded, mut longest) = ([[Self::PADDING; Self::LONGEST]; LANES], 0);
+        for (padded, cell) in padded.iter_mut().zip(cells) {
+            if let Some(start) = padded.get_mut(..cell.len()) {
+                start.copy_from_slice(cell.as_bytes());
+                longest = longest.max(cell.len());
             }
         }
-        from_fn(|lane| {
-            let rest = Some(cells[lane].1).filter(|rest| common + rest.len() <= Self::LONGEST)?;
-            self.outcome[usize::from(rest.iter().fold(states[lane], step))]
-        })
+        let mut states = fits.map(|fits| if fits { Self::START } else { Self::UNKNOWN });
+        for start in (0..longest).step_by(Self::STRIDE) {
+            for at in (0..Self::STRIDE).map(|step| (start + step) % Self::LONGEST) {
+                states = from_fn(|lane| {
+                    self.next[usize::from(states[lane])][usize::from(padded[lane][at])]
+                });
+            }
+            if states.iter().all(|&state| state < Self::START) {
+                break;
+            }
+        }
+        states.map(|state| self.outcome[usize::from(state)])
     }
 }

@@ -9,12 +9,13 @@ use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, Encoding, LogicalType, Type as PhysicalType};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescriptor;
 use tablegate_core::Result;
 use tablegate_runtime::parallel::Allowance;
 use tablegate_store::stored_schema;
 
+use super::widths;
 use crate::columns::Positions;
 use crate::file::InputFile;
 
@@ -76,6 +77,18 @@ impl Footer {
     fn leaf(&self, position: usize) -> Option<&ColumnDescriptor> {
         let all = self.metadata.file_metadata().schema_descr().columns();
         all.get(self.leaves[position]).map(AsRef::as_ref)
+    }
+
+    /// About how many bytes a reader of these columns of the table holds, in the widest row group.
+    pub(super) fn held_bytes(&self, columns: &[usize]) -> u64 {
+        let of_group = |group: &RowGroupMetaData| {
+            let leaves = columns.iter().filter_map(|&it| self.positions.of(it)).flat_map(|at| {
+                self.leaves[at]..self.leaves.get(at + 1).copied().unwrap_or(group.num_columns())
+            });
+            let chunks = leaves.filter_map(|leaf| group.columns().get(leaf));
+            chunks.map(widths::held_bytes).fold(0, u64::saturating_add)
+        };
+        self.metadata.row_groups().iter().map(of_group).max().unwrap_or(0)
     }
 
     /// Whether the file marks one of the table's columns as holding UUIDs.

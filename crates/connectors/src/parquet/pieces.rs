@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
+use tablegate_core::{Code, Error, Result};
 
 use super::footer::Footer;
 use crate::scan::{self, OfFile, ScanOptions};
@@ -36,14 +37,18 @@ impl OfFile for (Piece, usize) {
 pub(super) fn partitions(
     footers: &[Footer],
     options: &ScanOptions,
-    width: usize,
-) -> Vec<Vec<Piece>> {
+    columns: &[usize],
+) -> Result<Vec<Vec<Piece>>> {
+    let (width, readers) = (columns.len().max(1), most_readers(footers, options, columns)?);
     let total: u64 = footers.iter().map(Footer::rows).sum();
     let setup = footers
         .iter()
         .map(|footer| footer.metadata.num_row_groups() as u64 * SETUP_ROWS)
         .sum::<u64>();
-    let count = options.partition_count(total + setup, width);
+    let mut count = options.partition_count(total + setup, width);
+    if readers < options.workers() {
+        count = count.min(readers);
+    }
     let share = total.div_ceil(count).max(MIN_SPLIT_CELLS.div_ceil(width as u64));
     // Workers take whole groups in turn, so some would be idle while the last large one is read.
     let too_many = if options.workers() > 1 { total / options.workers() / 3 } else { u64::MAX };
@@ -65,7 +70,21 @@ pub(super) fn partitions(
         scan::divide(pieces, count, |piece| piece.rows.end - piece.rows.start + SETUP_ROWS);
     let threads = options.workers() as usize / runs.len();
     runs.iter_mut().flatten().for_each(|piece| piece.threads = threads.max(1));
-    runs
+    Ok(runs)
+}
+
+/// How many row groups fit in memory at once.
+fn most_readers(footers: &[Footer], options: &ScanOptions, columns: &[usize]) -> Result<u64> {
+    let held = footers.iter().map(|footer| (footer.held_bytes(columns), &footer.input));
+    match held.max_by_key(|(bytes, _)| *bytes) {
+        Some((bytes, input)) if bytes > options.room => Err(Error::compute(format!(
+            "reading {input} takes {} MiB for a dictionary and a page of each column, which is more than the memory limit",
+            bytes.div_ceil(1 << 20)
+        ))
+        .with_code(Code::OutOfMemory)
+        .with_help("raise `--memory-limit`, or write the file with smaller row groups")),
+        widest => Ok(options.room / widest.map_or(1, |(bytes, _)| bytes.max(1))),
+    }
 }
 
 /// Each part of such a group would take nearly the time and the memory of the whole.

@@ -41,7 +41,7 @@ impl ParquetTable {
                 Self { placed, assigned: Some(pieces), footers: footers.into(), ..self.alike() };
             (self.first_file + own.start..self.first_file + own.end, table)
         };
-        Ok(partitions(footers, options, columns.len().max(1)).into_iter().map(portion).collect())
+        Ok(partitions(footers, options, &columns)?.into_iter().map(portion).collect())
     }
 
     pub(crate) fn bad_records(&self) -> Result<Scan> {
@@ -59,7 +59,7 @@ impl ParquetTable {
         })?;
         let partitions = match &self.assigned {
             Some(pieces) => vec![pieces.clone()],
-            None => partitions(&footers, options, columns.len().max(1)),
+            None => partitions(&footers, options, &columns)?,
         };
         let sifted = self.declared.iter().filter(|_| self.is_lenient);
         let sifted: Vec<_> =

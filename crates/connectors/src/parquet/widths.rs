@@ -1,4 +1,4 @@
-//! How many rows of a row group fit in a batch.
+//! What reading a row group takes: how many of its rows fit in a batch, and what its reader holds.
 
 use std::sync::Arc;
 
@@ -12,6 +12,20 @@ use tablegate_core::Result;
 use super::footer::guarded;
 use crate::file::InputFile;
 use crate::scan::BATCH_BYTES;
+
+/// Where the usual writers end a page, whichever comes first.
+const PAGE_VALUES: f64 = 20_000.0;
+const PAGE_BYTES: f64 = (1 << 20) as f64;
+
+/// About how many bytes a reader holds of a chunk: its whole dictionary, and one page.
+pub(super) fn held_bytes(chunk: &ColumnChunkMetaData) -> u64 {
+    let (stored, whole) = (chunk.compressed_size().max(1) as f64, chunk.uncompressed_size() as f64);
+    let start = chunk.dictionary_page_offset().filter(|start| *start > 0);
+    let stored_dictionary = start.map_or(0.0, |at| chunk.data_page_offset() as f64 - at as f64);
+    let dictionary = whole * (stored_dictionary / stored).clamp(0.0, 1.0);
+    let page = (whole - dictionary) * (PAGE_VALUES / chunk.num_values() as f64).min(1.0);
+    (dictionary + page.min(PAGE_BYTES)) as u64
+}
 
 /// The most rows for a batch of these chunks, up to `wanted`. `rows` is the size of their row group.
 pub(super) fn batch_rows<'a>(

@@ -7,6 +7,7 @@ use parquet::data_type::{Int96, Int96Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
+use tablegate_connectors::internal::within_memory;
 use tablegate_connectors::{FileTable, ScanOptions};
 
 use crate::{Folder, all, assert_says, batch, scan, shown, warnings};
@@ -21,6 +22,33 @@ fn encoded(batch: &RecordBatch, group_rows: usize) -> Vec<u8> {
 
 fn one_column(array: impl Array + 'static) -> Vec<u8> {
     encoded(&batch([("x", Arc::new(array))]), 2)
+}
+
+#[test]
+fn under_a_memory_limit_fewer_wide_row_groups_are_read_at_once_or_none() {
+    // Each value is a dictionary of a mebibyte, which takes little room once it is compressed.
+    let cell: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(1_000_000)]));
+    let row = RecordBatch::try_from_iter((0..140).map(|at| (format!("c{at}"), cell.clone())));
+    let (row, zstd) = (row.unwrap(), parquet::basic::Compression::ZSTD(Default::default()));
+    let properties = WriterProperties::builder()
+        .set_compression(zstd)
+        .set_statistics_enabled(parquet::file::properties::EnabledStatistics::None);
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), row.schema(), Some(properties.build())).unwrap();
+    writer.write(&row).unwrap();
+    let file = writer.into_inner().unwrap();
+    let folder =
+        (0..4).fold(Folder::new(), |it, at| it.with(&format!("{at}.parquet"), file.clone()));
+    let table = folder.open("*.parquet", &[]).unwrap();
+    let partitions = |columns: usize, mebibytes: usize| {
+        let options = ScanOptions::new(4).partitions(4).projection((0..columns).collect());
+        table.scan(within_memory(options, mebibytes << 20)).map(|scan| scan.partitions())
+    };
+    assert_eq!([1000, 300, 150].map(|limit| partitions(140, limit).unwrap()), [4, 2, 1]);
+    assert_eq!(partitions(10, 16).unwrap(), 4);
+    let refusal = partitions(140, 16).unwrap_err();
+    assert_eq!(refusal.code(), tablegate_core::Code::OutOfMemory);
+    assert!(refusal.message().contains(".parquet takes 134 MiB"), "{refusal}");
 }
 
 #[test]
