@@ -31,7 +31,8 @@ fn a_project_past_a_limit_is_refused_by_name() {
         (pattern(r"(\w{500}){500}".into()), "too large"),
         (sql(format!("SELECT 1 -- {}", "x".repeat(1 << 20))), "1 MiB"),
         (sql(format!("SELECT {}1{}", "(".repeat(99), ")".repeat(99))), "50 levels"),
-        (sql(format!("SELECT 1{}", "+1".repeat(100_000))), "2,500 operators"),
+        (sql(format!("SELECT 1{}", "+1".repeat(1501))), "1,500 arithmetic operators"),
+        (sql(format!("SELECT 1{}", "||1".repeat(100_000))), "2,500 operators"),
         (sql(format!("SELECT 1, 2{}", " UNION ALL SELECT 1, 2".repeat(3000))), "2,500 operators"),
         (
             checked(format!(
@@ -129,4 +130,20 @@ fn a_join_whose_hash_table_would_not_fit_is_sorted_and_gives_the_same_rows() {
     assert!(output(&format!("EXPLAIN {query}"), "40MiB").contains("SortMergeJoin"));
     assert!(output(&format!("EXPLAIN {query}"), "1GiB").contains("HashJoin"));
     assert_eq!(output(query, "40MiB"), output(query, "1GiB"));
+}
+
+#[test]
+fn long_rows_are_sorted_and_their_keys_checked_under_a_limit_that_no_full_batch_fits() {
+    let sandbox = Sandbox::new(
+        "tables:
+  t:
+    source: t.csv
+    expect: [{unique: {column: note}}]
+  sorted: {sql: 'SELECT n, note FROM t ORDER BY n DESC'}",
+    );
+    let rows = (0..2000).map(|n| format!("{n},{}\n", format!("x{n:09}").repeat(5000)));
+    sandbox.write("t.csv", format!("n,note\n{}", rows.collect::<String>()));
+    sandbox.run("run --memory-limit 64MiB", 0);
+    assert_eq!(sandbox.rows("SELECT n, length(note) FROM sorted LIMIT 1"), "1999,50000");
+    assert_eq!(sandbox.rows("SELECT count(DISTINCT md5(note)) FROM sorted"), "2000");
 }

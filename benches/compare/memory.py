@@ -15,11 +15,22 @@ LIMIT = "256MiB"
 WRITE = "import duckdb, sys; duckdb.execute(open(sys.argv[1]).read())"
 ROWS = "SELECT range AS id, hash(range) AS k, md5(range::TEXT) AS note FROM range(10000000)"
 LONG_TEXTS = "SELECT range AS id, repeat(md5((range % {})::TEXT), {}) AS note FROM range({})"
+DISTINCT_TEXTS = LONG_TEXTS.format(10_000, 3125, 10_000)
+LISTS = "SELECT range AS id, repeat([7::BIGINT], 20000) AS counts FROM range(10000)"
 WIDE = f"SELECT {', '.join(f'{at} AS c{at}' for at in range(20_000))}"
 # A query that makes the file `in`, and the table that is made of it.
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "10,000 rows of 30 texts of 100 kB": (LONG_TEXTS.format(30, 3125, 10_000), {"source": "in"}),
     "3,000 rows of one text of 1 MB": (LONG_TEXTS.format(1, 31_250, 3000), {"source": "in"}),
+    "`ORDER BY` on 10,000 different texts of 100 kB": (
+        DISTINCT_TEXTS,
+        {"sql": "SELECT * FROM given WHERE id % 10 > 0 ORDER BY id DESC"},
+    ),
+    "Those texts as a primary key": (
+        DISTINCT_TEXTS,
+        {"source": "in", "expect": [{"primarykey_named": {"column": "note"}}]},
+    ),
+    "10,000 lists of 20,000 numbers": (LISTS, {"source": "in"}),
     "One row of 20,000 columns": (WIDE, {"source": "in"}),
     "`ORDER BY` on 10 million rows": (ROWS, {"sql": "SELECT * FROM given ORDER BY k"}),
     "A join of 10 million rows with as many": (

@@ -7,25 +7,13 @@ use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 use tablegate_core::Metrics;
 
+use crate::forms::{FORMS, forms_of};
 use crate::groups::{Groups, label, value_type};
 use crate::metric::{GEOMETRIC_MEAN, MEAN_DATE, MEAN_LENGTH, NULL_SHARE, record_share};
 use crate::sketch::{Distinct, Frequent, Moments, Quantiles};
 
 /// A text is counted only where it has at least one in so many of an array's rows.
 const RAREST_COUNTED: u64 = 200;
-
-type Form = (&'static str, fn(&str) -> bool);
-
-/// What a text may be like, each with the metric of the share of texts that are so.
-const FORMS: [Form; 7] = [
-    ("empty_share", str::is_empty),
-    ("padded_share", |text| text.trim().len() < text.len()),
-    ("lower_case_share", |text| text.contains(char::is_lowercase)),
-    ("upper_case_share", |text| text.contains(char::is_uppercase)),
-    ("digit_share", |text| text.contains(char::is_numeric)),
-    ("symbol_share", |text| text.contains(|it: char| !it.is_alphanumeric() && !it.is_whitespace())),
-    ("non_ascii_share", |text| !text.is_ascii()),
-];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ColumnSummary {
@@ -147,7 +135,7 @@ impl ColumnSummary {
                 FORMS
                     .iter()
                     .zip(texts.forms)
-                    .for_each(|((name, _), part)| record_share(&mut metrics, name, part, values));
+                    .for_each(|(name, part)| record_share(&mut metrics, name, part, values));
                 texts.lengths.record(&mut metrics, MEAN_LENGTH);
                 texts.frequent.record(&mut metrics, values);
                 record_share(&mut metrics, crate::metric::FREQUENT_VALUES, 0, values);
@@ -193,9 +181,8 @@ impl Texts {
         for group in &groups.all {
             let text = texts.value(group.first_row);
             self.lengths.add((text.chars().count().max(1) as f64).ln(), group.rows);
-            for (count, _) in self.forms.iter_mut().zip(FORMS).filter(|(_, (_, is_so))| is_so(text))
-            {
-                *count += group.rows;
+            for (count, is_so) in self.forms.iter_mut().zip(forms_of(text)) {
+                *count += group.rows * u64::from(is_so);
             }
             if group.rows * RAREST_COUNTED >= array.len() as u64 {
                 self.frequent.0.update_with_weight(label(text), group.rows);

@@ -5,7 +5,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::Result;
 use datafusion::common::hash_utils::{HLL_RANDOM_STATE, create_hashes};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 /// A longer text is named by its start.
 const LONGEST_LABEL: usize = 100;
@@ -39,8 +39,8 @@ pub(crate) struct Groups {
 
 impl Groups {
     pub(crate) fn of(array: &ArrayRef) -> Result<Self> {
-        let (nulls, mut all, mut positions) =
-            (array.logical_nulls(), Vec::<Group>::new(), HashMap::default());
+        let (nulls, mut all) = (array.logical_nulls(), Vec::<Group>::with_capacity(array.len()));
+        let mut positions = HashMap::with_capacity(array.len());
         let of_rows =
             hashes(std::slice::from_ref(array))?.into_iter().enumerate().map(|(row, hash)| {
                 if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {

@@ -10,6 +10,7 @@
 mod band;
 mod column;
 mod compare;
+mod forms;
 mod groups;
 mod locate;
 mod metric;

@@ -10,6 +10,8 @@ use tablegate_core::{Error, Result, grouped};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_CHAIN: usize = 2500;
+/// The planner works out the type of a sum anew at each of its terms.
+const MAX_TERMS: usize = 1500;
 const MAX_NESTING: usize = 50;
 /// The planner copies each argument of `coalesce` but the last, so each level doubles the work.
 const MAX_DOUBLINGS: usize = 16;
@@ -20,6 +22,8 @@ struct Chain {
     tables: usize,
     logical: usize,
     others: usize,
+    /// How many of the others are arithmetic.
+    arithmetic: usize,
 }
 
 /// Refuses a query that is too long or too deep. One that is not SQL is left to the parser.
@@ -50,7 +54,13 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan]) -> Result<(), TokenizerError
             (_, Some(UNION | EXCEPT | INTERSECT | JOIN)) => {
                 chain = Chain { tables: chain.tables + 1, ..Chain::default() }
             }
-            (_, Some(AND | OR)) => chain = Chain { logical: chain.logical + 1, others: 0, ..chain },
+            (_, Some(AND | OR)) => {
+                chain = Chain { logical: chain.logical + 1, others: 0, arithmetic: 0, ..chain }
+            }
+            (Token::Plus | Token::Minus | Token::Mul | Token::Div | Token::Mod, _) => {
+                chain.others += 1;
+                chain.arithmetic += 1;
+            }
             (Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_), _)
             | (_, Some(NoKeyword)) => {}
             _ => chain.others += 1,
@@ -63,6 +73,11 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan]) -> Result<(), TokenizerError
             format!(
                 "the SQL chains more than {} operators; use `IN`, or split it",
                 grouped(MAX_CHAIN as u64)
+            )
+        } else if outer.iter().chain([&chain]).map(|it| it.arithmetic).sum::<usize>() > MAX_TERMS {
+            format!(
+                "the SQL chains more than {} arithmetic operators; split it over several columns",
+                grouped(MAX_TERMS as u64)
             )
         } else {
             continue;

@@ -41,6 +41,19 @@ impl Relation {
         Self { columns, schema: Schema::new(fields).into(), ..self.clone() }
     }
 
+    /// About how many bytes a row has in text, lists and structs, going by the first batch. Files
+    /// that cannot be read are an error of the query that reads them.
+    pub(crate) fn variable_bytes(&self) -> Option<usize> {
+        let columns = self.schema.fields().iter().zip(&self.columns);
+        let columns = columns.filter(|(field, _)| !field.data_type().is_primitive());
+        let columns: Vec<_> = columns.map(|(_, at)| *at).collect();
+        columns.first()?;
+        let scan = self.files.scan(ScanOptions::new(1).projection(columns)).ok()?;
+        let batch = scan.read(0).next()?.ok()?;
+        let sizes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size().ok());
+        sizes.sum::<Option<usize>>()?.checked_div(batch.num_rows())
+    }
+
     /// All its rows, in order.
     pub fn batches(&self) -> Result<Batches> {
         let scan = self.files.scan(ScanOptions::new(1).projection(self.columns.clone()))?;

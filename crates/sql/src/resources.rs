@@ -12,10 +12,14 @@ use tablegate_runtime::interrupted;
 use tablegate_runtime::parallel::{Allowance, all_threads};
 use tokio::runtime::Handle;
 
-use crate::QueryExecutor;
+use crate::{QueryExecutor, Relation};
 
 /// What one thread's readers, batches and row groups take.
 const THREAD_BYTES: usize = 64 << 20;
+/// A merge of spilled runs holds some dozens of batches at once.
+const QUERY_BATCH_BYTES: usize = 2 << 20;
+/// Shorter rows fit into batches of the usual count.
+const LONG_ROW_BYTES: usize = 512;
 
 /// Four fifths of the memory of the machine, or of its container.
 static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
@@ -61,6 +65,17 @@ impl Resources {
         let scan =
             within_memory(ScanOptions::new(threads), self.memory_limit.unwrap_or_else(|| *DEFAULT));
         self.batch_size.into_iter().fold(scan, |scan, rows| scan.batch_size(rows.get()))
+    }
+
+    /// DataFusion gathers rows into batches of one count, however long they are. Under a memory
+    /// limit, a table of long rows therefore lowers that count.
+    pub(crate) fn fitted_to(&self, table: &Relation) -> Self {
+        let is_limited = self.memory_limit.is_some() && self.cluster.is_none();
+        let row_bytes = is_limited.then(|| table.variable_bytes()).flatten();
+        let fitting = row_bytes
+            .filter(|bytes| *bytes > LONG_ROW_BYTES)
+            .map(|bytes| NonZeroUsize::new(QUERY_BATCH_BYTES / bytes).unwrap_or(NonZeroUsize::MIN));
+        Self { batch_size: self.batch_size.into_iter().chain(fitting).min(), ..self.clone() }
     }
 
     pub fn allowance(&self) -> Allowance {

@@ -176,8 +176,14 @@ impl Session {
         compact: bool,
     ) -> Result<()> {
         let (name, cluster) = (TableReference::bare(name), self.cluster().cloned());
-        let (resources, scans) = (&self.shared.resources, Arc::clone(&self.scans));
-        let provider = Provider::new(table.clone(), compact, resources, cluster, scans);
+        let (resources, scans) = (self.resources().fitted_to(table), Arc::clone(&self.scans));
+        if let Some(rows) = resources.batch_size {
+            let state = context.state_ref();
+            let mut state = state.write();
+            let config = state.config_mut();
+            *config = config.clone().with_batch_size(config.batch_size().min(rows.get()));
+        }
+        let provider = Provider::new(table.clone(), compact, &resources, cluster, scans);
         context.deregister_table(name.clone()).map_err(running_error)?;
         context.register_table(name, Arc::new(provider)).map(drop).map_err(running_error)
     }

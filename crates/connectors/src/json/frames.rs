@@ -11,6 +11,9 @@ use super::parse::invalid;
 use crate::scan::BATCH_BYTES;
 use crate::text::{END, MAX_RECORD_BYTES, TextFile};
 
+/// A list of small numbers takes many times its text once it is parsed.
+const BLOCK_BYTES: usize = BATCH_BYTES / 8;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Framing {
     Lines,
@@ -78,7 +81,7 @@ impl Frames {
     /// The next records, if there are any. After an error no record has a certain start.
     pub(super) fn next(&mut self, max_rows: usize) -> Result<Option<Block>> {
         let mut block = Block::default();
-        while block.records.len() < max_rows && block.bytes.len() < BATCH_BYTES {
+        while block.records.len() < max_rows && block.bytes.len() < BLOCK_BYTES {
             if let Some(envelope) = self.envelope.as_mut().filter(|_| self.is_closed) {
                 if !envelope.enter_list(&self.text, &mut self.bytes, &mut self.offset)? {
                     break;

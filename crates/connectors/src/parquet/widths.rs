@@ -47,9 +47,24 @@ pub(super) fn batch_rows<'a>(
             None if may_swell => longest_entry(input, chunk, rows)? as f64 * values / 4.0,
             None => 0.0,
         };
+        // Repeated numbers take almost no room in a file, and a list may hold any number of them.
+        let decoded = decoded + values * cell_bytes(chunk) as f64;
         row_bytes += stored.max(decoded) / rows.max(1) as f64;
     }
     Ok(((BATCH_BYTES as f64 / row_bytes) as usize).clamp(1, wanted.max(1)))
+}
+
+/// What a value takes while it is decoded, with its two levels and without any text.
+fn cell_bytes(chunk: &ColumnChunkMetaData) -> usize {
+    let column = chunk.column_descr();
+    let levels = if column.max_rep_level() > 0 { 4 } else { 0 };
+    levels
+        + match column.physical_type() {
+            PhysicalType::BOOLEAN => 1,
+            PhysicalType::INT32 | PhysicalType::FLOAT | PhysicalType::BYTE_ARRAY => 4,
+            PhysicalType::INT64 | PhysicalType::DOUBLE | PhysicalType::INT96 => 8,
+            PhysicalType::FIXED_LEN_BYTE_ARRAY => column.type_length().unsigned_abs() as usize,
+        }
 }
 
 fn longest_entry(input: &InputFile, chunk: &ColumnChunkMetaData, rows: usize) -> Result<usize> {

@@ -52,6 +52,19 @@ fn under_a_memory_limit_fewer_wide_row_groups_are_read_at_once_or_none() {
 }
 
 #[test]
+fn long_lists_of_repeated_numbers_come_in_small_batches() {
+    let rows = (0..400).map(|_| Some(vec![Some(7); 10_000]));
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>(rows);
+    let file = encoded(&batch([("x", Arc::new(lists))]), 400);
+    assert!(file.len() < 100_000, "{}", file.len());
+    let folder = Folder::new().with("t.parquet", file);
+    let scan = folder.open("t.parquet", &[]).unwrap().scan(ScanOptions::new(1)).unwrap();
+    let sizes: Vec<_> = scan.read(0).map(|batch| batch.unwrap().num_rows()).collect();
+    assert_eq!(sizes.iter().sum::<usize>(), 400);
+    assert!(sizes.iter().all(|rows| rows * 80_000 <= 16 << 20), "{sizes:?}");
+}
+
+#[test]
 fn statistics_bound_integers_and_dates_and_never_hide_a_nan() {
     let rows = batch([
         ("x", Arc::new(Float64Array::from(vec![1.0, f64::NAN, 1.0, 1.0]))),
