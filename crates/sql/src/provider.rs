@@ -57,6 +57,14 @@ impl Provider {
         }
     }
 
+    /// Gives batches of this many rows that hold their own text. A view would keep its whole page
+    /// in memory, and be charged for it.
+    pub(super) fn with_long_rows(self, batch_rows: usize) -> Self {
+        let options = self.resources.scan().partitions(self.resources.thread_count());
+        let layout = (self.table.schema.clone(), options.batch_size(batch_rows));
+        Self { layout: layout.into(), ..self }
+    }
+
     fn layout(&self) -> &(SchemaRef, ScanOptions) {
         self.layout.get_or_init(|| {
             // A shuffle would send all of a view's buffers with each few of its rows.

@@ -69,13 +69,11 @@ impl Resources {
 
     /// DataFusion gathers rows into batches of one count, however long they are. Under a memory
     /// limit, a table of long rows therefore lowers that count.
-    pub(crate) fn fitted_to(&self, table: &Relation) -> Self {
-        let is_limited = self.memory_limit.is_some() && self.cluster.is_none();
-        let row_bytes = is_limited.then(|| table.variable_bytes()).flatten();
-        let fitting = row_bytes
-            .filter(|bytes| *bytes > LONG_ROW_BYTES)
-            .map(|bytes| NonZeroUsize::new(QUERY_BATCH_BYTES / bytes).unwrap_or(NonZeroUsize::MIN));
-        Self { batch_size: self.batch_size.into_iter().chain(fitting).min(), ..self.clone() }
+    pub(crate) fn long_batch_rows(&self, table: &Relation) -> Option<usize> {
+        self.memory_limit.filter(|_| self.cluster.is_none())?;
+        let row_bytes = table.variable_bytes().filter(|bytes| *bytes > LONG_ROW_BYTES)?;
+        let asked = self.batch_size.map_or(usize::MAX, usize::from);
+        Some((QUERY_BATCH_BYTES / row_bytes).clamp(1, asked))
     }
 
     pub fn allowance(&self) -> Allowance {

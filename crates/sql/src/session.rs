@@ -176,14 +176,15 @@ impl Session {
         compact: bool,
     ) -> Result<()> {
         let (name, cluster) = (TableReference::bare(name), self.cluster().cloned());
-        let (resources, scans) = (self.resources().fitted_to(table), Arc::clone(&self.scans));
-        if let Some(rows) = resources.batch_size {
+        let (resources, scans) = (&self.shared.resources, Arc::clone(&self.scans));
+        let mut provider = Provider::new(table.clone(), compact, resources, cluster, scans);
+        if let Some(rows) = resources.long_batch_rows(table) {
             let state = context.state_ref();
             let mut state = state.write();
             let config = state.config_mut();
-            *config = config.clone().with_batch_size(config.batch_size().min(rows.get()));
+            *config = config.clone().with_batch_size(config.batch_size().min(rows));
+            provider = provider.with_long_rows(rows);
         }
-        let provider = Provider::new(table.clone(), compact, &resources, cluster, scans);
         context.deregister_table(name.clone()).map_err(running_error)?;
         context.register_table(name, Arc::new(provider)).map(drop).map_err(running_error)
     }

@@ -15,7 +15,6 @@ use tablegate_core::Result;
 use tablegate_runtime::parallel::Allowance;
 use tablegate_store::stored_schema;
 
-use super::widths;
 use crate::columns::Positions;
 use crate::file::InputFile;
 
@@ -79,14 +78,14 @@ impl Footer {
         all.get(self.leaves[position]).map(AsRef::as_ref)
     }
 
-    /// About how many bytes a reader of these columns of the table holds, in the widest row group.
-    pub(super) fn held_bytes(&self, columns: &[usize]) -> u64 {
+    /// The sum of a size over the chunks of these columns of the table, in the widest row group.
+    pub(super) fn widest(&self, columns: &[usize], size: fn(&ColumnChunkMetaData) -> u64) -> u64 {
         let of_group = |group: &RowGroupMetaData| {
             let leaves = columns.iter().filter_map(|&it| self.positions.of(it)).flat_map(|at| {
                 self.leaves[at]..self.leaves.get(at + 1).copied().unwrap_or(group.num_columns())
             });
             let chunks = leaves.filter_map(|leaf| group.columns().get(leaf));
-            chunks.map(widths::held_bytes).fold(0, u64::saturating_add)
+            chunks.map(size).fold(0, u64::saturating_add)
         };
         self.metadata.row_groups().iter().map(of_group).max().unwrap_or(0)
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tablegate_core::{Code, Error, Result};
 
 use super::footer::Footer;
+use super::widths::{held_bytes, long_page_bytes};
 use crate::scan::{self, OfFile, ScanOptions};
 
 /// Starting on a row group costs about as much as reading this many rows.
@@ -75,7 +76,7 @@ pub(super) fn partitions(
 
 /// How many row groups fit in memory at once.
 fn most_readers(footers: &[Footer], options: &ScanOptions, columns: &[usize]) -> Result<u64> {
-    let held = footers.iter().map(|footer| (footer.held_bytes(columns), &footer.input));
+    let held = footers.iter().map(|footer| (footer.widest(columns, held_bytes), &footer.input));
     match held.max_by_key(|(bytes, _)| *bytes) {
         Some((bytes, input)) if bytes > options.room => Err(Error::compute(format!(
             "reading {input} takes {} MiB for a dictionary and a page of each column, which is more than the memory limit",
@@ -83,7 +84,12 @@ fn most_readers(footers: &[Footer], options: &ScanOptions, columns: &[usize]) ->
         ))
         .with_code(Code::OutOfMemory)
         .with_help("raise `--memory-limit`, or write the file with smaller row groups")),
-        widest => Ok(options.room / widest.map_or(1, |(bytes, _)| bytes.max(1))),
+        widest => {
+            // Long pages are a guess, so they are a reason for fewer threads and not for a refusal.
+            let pages = footers.iter().map(|footer| footer.widest(columns, long_page_bytes)).max();
+            let held = widest.map_or(0, |(bytes, _)| bytes).saturating_add(pages.unwrap_or(0));
+            Ok((options.room / held.max(1)).max(1))
+        }
     }
 }
 

@@ -16,6 +16,9 @@ use crate::scan::BATCH_BYTES;
 /// Where the usual writers end a page, whichever comes first.
 const PAGE_VALUES: f64 = 20_000.0;
 const PAGE_BYTES: f64 = (1 << 20) as f64;
+/// Arrow's writers look at a page's size once in so many values, and DuckDB's pages reach this size.
+const UNMEASURED_VALUES: f64 = 1024.0;
+const LONGEST_PAGE_BYTES: f64 = (100 << 20) as f64;
 
 /// About how many bytes a reader holds of a chunk: its whole dictionary, and one page.
 pub(super) fn held_bytes(chunk: &ColumnChunkMetaData) -> u64 {
@@ -25,6 +28,14 @@ pub(super) fn held_bytes(chunk: &ColumnChunkMetaData) -> u64 {
     let dictionary = whole * (stored_dictionary / stored).clamp(0.0, 1.0);
     let page = (whole - dictionary) * (PAGE_VALUES / chunk.num_values() as f64).min(1.0);
     (dictionary + page.min(PAGE_BYTES)) as u64
+}
+
+/// What a reader may hold besides, if values are so long that their pages outgrow the usual size. It
+/// has two pages while it goes from one to the next.
+pub(super) fn long_page_bytes(chunk: &ColumnChunkMetaData) -> u64 {
+    let share = (UNMEASURED_VALUES / chunk.num_values() as f64).min(1.0);
+    let page = (chunk.uncompressed_size() as f64 * share).min(LONGEST_PAGE_BYTES);
+    2 * (page - PAGE_BYTES).max(0.0) as u64
 }
 
 /// The most rows for a batch of these chunks, up to `wanted`. `rows` is the size of their row group.

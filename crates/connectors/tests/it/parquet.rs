@@ -52,6 +52,23 @@ fn under_a_memory_limit_fewer_wide_row_groups_are_read_at_once_or_none() {
 }
 
 #[test]
+fn under_a_memory_limit_pages_of_long_texts_are_read_one_at_a_time() {
+    let texts = StringArray::from_iter_values((0..2).map(|at| at.to_string().repeat(20_000_000)));
+    let rows = batch([("x", Arc::new(texts))]);
+    let zstd = parquet::basic::Compression::ZSTD(Default::default());
+    let properties =
+        WriterProperties::builder().set_compression(zstd).set_dictionary_enabled(false);
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties.build())).unwrap();
+    writer.write(&rows).unwrap();
+    let file = writer.into_inner().unwrap();
+    let folder = Folder::new().with("a.parquet", file.clone()).with("b.parquet", file);
+    let table = folder.open("*.parquet", &[]).unwrap();
+    let scan = |limit| table.scan(within_memory(ScanOptions::new(2).partitions(2), limit)).unwrap();
+    assert_eq!([1 << 30, 128 << 20].map(|limit| scan(limit).partitions()), [2, 1]);
+}
+
+#[test]
 fn long_lists_of_repeated_numbers_come_in_small_batches() {
     let rows = (0..400).map(|_| Some(vec![Some(7); 10_000]));
     let lists = ListArray::from_iter_primitive::<Int64Type, _, _>(rows);
