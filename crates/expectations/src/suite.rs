@@ -169,7 +169,7 @@ impl Suite {
         let plan = match self.checks.get(check).and_then(|check| check.rejected.as_ref()) {
             None => return Ok(None),
             Some(Rejected::Plan(plan)) => plan.as_ref().clone(),
-            Some(Rejected::Sql(sql)) => Box::pin(session::plan(&self.state, sql))
+            Some(Rejected::Rows(rows)) => Box::pin(session::plan(&self.state, &rows.sql()))
                 .await
                 .map_err(|it| session::error(it, unplanned()))?,
         };
