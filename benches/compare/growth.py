@@ -1,7 +1,8 @@
 """Time what grows with the years: growth.py BINARY [CASE...]
 
-The cases are `commits`, `keys`, `bad_files`, `compare` and `database`. Where DuckDB can do the same work, it is
-timed in the same run. Like measure.py, this process stays small, so that peak memory is the child's.
+The cases are `commits`, `keys`, `bad_files`, `width`, `compare` and `database`. Where DuckDB can do
+the same work, it is timed in the same run. Like measure.py, this process stays small, so that peak
+memory is the child's.
 """
 
 import json
@@ -120,6 +121,22 @@ def bad_files(project: Project) -> None:
         shutil.rmtree(project.folder / ".tablegate")
 
 
+def width(project: Project) -> None:
+    for count in (200, 2000):
+        names = [f"c{at}" for at in range(count)]
+        rows = [names] + [["1"] * count] * 20
+        (project.folder / "in/wide.csv").write_text("".join(f"{','.join(it)}\n" for it in rows))
+        wheres = [{"column": "c0", "where": f"c1 < {at + 2}"} for at in range(count)]
+        for name, expect in [
+            ("columns with `not_null` each", [{"not_null": {"column": it}} for it in names]),
+            ("expectations with a `where` each", [{"not_null": it} for it in wheres]),
+        ]:
+            project.declare({"expect": expect})
+            print(f"{count:,} {name}: {shown(project('run')[0])}")
+        print(f"{count:,} columns under `SELECT *`: {shown(project('sql', 'SELECT * FROM t')[0])}")
+        shutil.rmtree(project.folder / ".tablegate")
+
+
 def compare(project: Project) -> None:
     project.declare({"classifiers": [{"is_positive": ["qty"]}], "operators": UNIQUE["operators"]})
     versions = []
@@ -158,7 +175,7 @@ def database(project: Project) -> None:
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (commits, keys, bad_files, compare, database)}
+    cases = {case.__name__: case for case in (commits, keys, bad_files, width, compare, database)}
     for name in sys.argv[2:] or cases:
         with tempfile.TemporaryDirectory(dir=Path(sys.argv[1]).parent) as folder:
             cases[name](Project(folder, sys.argv[1]))
