@@ -133,17 +133,19 @@ fn a_join_whose_hash_table_would_not_fit_is_sorted_and_gives_the_same_rows() {
 }
 
 #[test]
-fn long_rows_are_sorted_and_their_keys_checked_under_a_limit_that_no_full_batch_fits() {
+fn long_rows_are_sorted_and_joined_and_their_keys_checked_under_a_limit_that_no_full_batch_fits() {
     let sandbox = Sandbox::new(
         "tables:
   t:
     source: t.csv
     expect: [{unique: {column: note}}]
-  sorted: {sql: 'SELECT n, note FROM t ORDER BY n DESC'}",
+  sorted: {sql: 'SELECT n, note FROM t ORDER BY n DESC'}
+  joined: {sql: 'SELECT a.note, b.note AS next FROM t a JOIN t b ON a.n + 1 = b.n'}",
     );
     let rows = (0..2000).map(|n| format!("{n},{}\n", format!("x{n:09}").repeat(5000)));
     sandbox.write("t.csv", format!("n,note\n{}", rows.collect::<String>()));
     sandbox.run("run --memory-limit 64MiB", 0);
     assert_eq!(sandbox.rows("SELECT n, length(note) FROM sorted LIMIT 1"), "1999,50000");
     assert_eq!(sandbox.rows("SELECT count(DISTINCT md5(note)) FROM sorted"), "2000");
+    assert_eq!(sandbox.rows("SELECT count(*) FROM joined WHERE note < next"), "1999");
 }

@@ -30,7 +30,12 @@ pub struct ScanOptions {
     /// Whether a last column holds the line on which each row starts.
     pub(crate) lines: bool,
     /// The bytes that all readers of Parquet together may hold of their files.
+    #[serde(default = "unlimited")]
     pub(crate) room: u64,
+}
+
+fn unlimited() -> u64 {
+    u64::MAX
 }
 
 /// The same scan, which reads fewer wide row groups at once, or refuses one, to stay within a limit.
@@ -49,7 +54,7 @@ impl ScanOptions {
             compact: false,
             views: false,
             lines: false,
-            room: u64::MAX,
+            room: unlimited(),
         }
     }
 
@@ -249,5 +254,16 @@ impl Scan {
 impl fmt::Debug for Scan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scan").field("partitions", &self.partitions).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_that_name_no_memory_limit_are_read_as_having_none() {
+        let saved = r#"{"threads":2,"projection":[1],"compact":false,"views":true,"lines":false}"#;
+        assert_eq!(serde_json::from_str::<ScanOptions>(saved).unwrap().room, u64::MAX);
     }
 }

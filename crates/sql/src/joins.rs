@@ -12,7 +12,8 @@ use datafusion::execution::SessionState;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{ExprSchemable, LogicalPlan, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+
+use crate::long_rows;
 
 /// What a hash table takes for each row, beyond its cells.
 const ENTRY_BYTES: usize = 32;
@@ -32,7 +33,6 @@ impl QueryPlanner for JoinPlanner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let planner = DefaultPhysicalPlanner::default();
         if let Some(state) = session.as_any().downcast_ref::<SessionState>()
             && hashed_bytes(plan)? > self.pool_bytes / 2
             && can_merge(plan)?
@@ -42,9 +42,9 @@ impl QueryPlanner for JoinPlanner {
             options.optimizer.prefer_hash_join = false;
             // With one partition, DataFusion always hashes.
             options.execution.target_partitions = options.execution.target_partitions.max(2);
-            return planner.create_physical_plan(plan, &*state).await;
+            return long_rows::create_physical_plan(plan, &*state, self.pool_bytes).await;
         }
-        planner.create_physical_plan(plan, session).await
+        long_rows::create_physical_plan(plan, session, self.pool_bytes).await
     }
 }
 
@@ -106,5 +106,6 @@ fn scanned_bytes(scan: &TableScan) -> usize {
         .fields()
         .iter()
         .map(|it| it.data_type().primitive_width().unwrap_or(VARIABLE_BYTES));
-    rows.saturating_mul(ENTRY_BYTES + cells.sum::<usize>())
+    let row_bytes = cells.sum::<usize>().max(long_rows::measured_row_bytes(scan));
+    rows.saturating_mul(ENTRY_BYTES + row_bytes)
 }

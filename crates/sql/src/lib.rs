@@ -14,6 +14,7 @@ mod joins;
 mod lambdas;
 pub mod lineage;
 mod local_time;
+mod long_rows;
 mod marks;
 mod names;
 pub mod parameters;

@@ -1,6 +1,7 @@
 //! Files as a DataFusion table. Every query reads through this one scan, which never prunes by
 //! statistics and gives the planner none for floats.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -19,11 +20,13 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
+use parking_lot::Mutex;
 use tablegate_connectors::internal::memory_table;
 use tablegate_connectors::{Scan, ScanOptions};
 
 use super::Relation;
 use super::relation::relabel;
+use crate::long_rows::{LongRows, detached};
 use crate::remote::Cluster;
 use crate::{Read, Resources};
 
@@ -34,6 +37,8 @@ pub(super) struct Provider {
     compact: bool,
     /// Found when a query first names the table, since that may take its files' footers.
     layout: OnceLock<(SchemaRef, ScanOptions)>,
+    /// The bytes of a row in each set of columns that a query has read.
+    measured: Mutex<BTreeMap<Vec<usize>, usize>>,
     resources: Resources,
     cluster: Option<Cluster>,
     scans: Arc<AtomicUsize>,
@@ -51,18 +56,25 @@ impl Provider {
             table,
             compact,
             layout: OnceLock::new(),
+            measured: Mutex::default(),
             resources: resources.clone(),
             cluster,
             scans,
         }
     }
 
-    /// Gives batches of this many rows that hold their own text. A view would keep its whole page
-    /// in memory, and be charged for it.
-    pub(super) fn with_long_rows(self, batch_rows: usize) -> Self {
-        let options = self.resources.scan().partitions(self.resources.thread_count());
-        let layout = (self.table.schema.clone(), options.batch_size(batch_rows));
-        Self { layout: layout.into(), ..self }
+    /// About how many bytes a row has in the text, lists and structs among these columns. That is
+    /// measured only under a memory limit that was given, and is 0 otherwise.
+    pub(super) fn variable_bytes(&self, projection: Option<&Vec<usize>>) -> usize {
+        let fields = self.table.schema.fields();
+        let mut columns = projection.cloned().unwrap_or_else(|| (0..fields.len()).collect());
+        columns.retain(|&at| !fields[at].data_type().is_primitive());
+        if self.resources.memory_limit.is_none() || self.cluster.is_some() || columns.is_empty() {
+            return 0;
+        }
+        *self.measured.lock().entry(columns).or_insert_with_key(|columns| {
+            self.table.row_bytes(columns, self.resources.scan_by(1)).unwrap_or(0)
+        })
     }
 
     fn layout(&self) -> &(SchemaRef, ScanOptions) {
@@ -133,7 +145,7 @@ impl TableProvider for Provider {
 
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
@@ -144,7 +156,12 @@ impl TableProvider for Provider {
         let statistics =
             self.statistics().unwrap_or_else(|| Statistics::new_unknown(&self.schema()));
         let in_files = columns.iter().map(|&at| self.table.columns[at]).collect();
-        let (files, options) = (&self.table.files, self.layout().1.clone().projection(in_files));
+        let (files, mut options) =
+            (&self.table.files, self.layout().1.clone().projection(in_files));
+        let has_long_rows = session.config().get_extension::<LongRows>().is_some();
+        if has_long_rows {
+            options = options.batch_size(session.config().batch_size());
+        }
         let schema = Arc::new(self.layout().0.project(&columns)?);
         let statistics = statistics.project(Some(&columns));
         if let Some(cluster) = &self.cluster {
@@ -161,7 +178,8 @@ impl TableProvider for Provider {
             None => files.scan(options),
         };
         let scan = scan.map_err(external)?;
-        Ok(DataSourceExec::from_data_source(Source { scan, schema, statistics: statistics.into() }))
+        let source = Source { scan, schema, statistics: statistics.into(), has_long_rows };
+        Ok(DataSourceExec::from_data_source(source))
     }
 }
 
@@ -170,13 +188,16 @@ struct Source {
     scan: Scan,
     schema: SchemaRef,
     statistics: Arc<Statistics>,
+    has_long_rows: bool,
 }
 
 impl DataSource for Source {
     fn open(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let schema = Arc::clone(&self.schema);
-        let batches = self.scan.read(partition).map(move |batch| relabel(batch?, &schema));
-        let batches = futures::stream::iter(batches.map(|batch| batch.map_err(external)));
+        let (schema, has_long_rows) = (Arc::clone(&self.schema), self.has_long_rows);
+        let batches = futures::stream::iter(self.scan.read(partition).map(move |batch| {
+            let batch = batch.and_then(|batch| relabel(batch, &schema)).map_err(external)?;
+            if has_long_rows { detached(batch) } else { Ok(batch) }
+        }));
         Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches)))
     }
 

@@ -1,4 +1,5 @@
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::prelude::DataFrame;
 use tablegate_connectors::{FileTable, ScanOptions};
@@ -41,16 +42,15 @@ impl Relation {
         Self { columns, schema: Schema::new(fields).into(), ..self.clone() }
     }
 
-    /// About how many bytes a row has in text, lists and structs, going by the first batch. Files
-    /// that cannot be read are an error of the query that reads them.
-    pub(crate) fn variable_bytes(&self) -> Option<usize> {
-        let columns = self.schema.fields().iter().zip(&self.columns);
-        let columns = columns.filter(|(field, _)| !field.data_type().is_primitive());
-        let columns: Vec<_> = columns.map(|(_, at)| *at).collect();
-        columns.first()?;
-        let scan = self.files.scan(ScanOptions::new(1).projection(columns)).ok()?;
-        let batch = scan.read(0).next()?.ok()?;
-        let sizes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size().ok());
+    /// About how many bytes a row has in these of its columns, going by the first batch. Files that
+    /// cannot be read are an error of the query that reads them.
+    pub(crate) fn row_bytes(&self, columns: &[usize], options: ScanOptions) -> Option<usize> {
+        let in_files = columns.iter().map(|&at| self.columns[at]).collect();
+        let batch = self.files.scan(options.projection(in_files)).ok()?.read(0).next()?.ok()?;
+        // A slice of a list would count the elements of all the rows around it.
+        let rows = UInt32Array::from_iter_values(0..batch.num_rows() as u32);
+        let bytes = |column| take(column, &rows, None).ok()?.to_data().get_slice_memory_size().ok();
+        let sizes = batch.columns().iter().map(|column| bytes(column.as_ref()));
         sizes.sum::<Option<usize>>()?.checked_div(batch.num_rows())
     }
 

@@ -12,14 +12,10 @@ use tablegate_runtime::interrupted;
 use tablegate_runtime::parallel::{Allowance, all_threads};
 use tokio::runtime::Handle;
 
-use crate::{QueryExecutor, Relation};
+use crate::QueryExecutor;
 
 /// What one thread's readers, batches and row groups take.
 const THREAD_BYTES: usize = 64 << 20;
-/// A merge of spilled runs holds some dozens of batches at once.
-const QUERY_BATCH_BYTES: usize = 2 << 20;
-/// Shorter rows fit into batches of the usual count.
-const LONG_ROW_BYTES: usize = 512;
 
 /// Four fifths of the memory of the machine, or of its container.
 static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
@@ -65,15 +61,6 @@ impl Resources {
         let scan =
             within_memory(ScanOptions::new(threads), self.memory_limit.unwrap_or_else(|| *DEFAULT));
         self.batch_size.into_iter().fold(scan, |scan, rows| scan.batch_size(rows.get()))
-    }
-
-    /// DataFusion gathers rows into batches of one count, however long they are. Under a memory
-    /// limit, a table of long rows therefore lowers that count.
-    pub(crate) fn long_batch_rows(&self, table: &Relation) -> Option<usize> {
-        self.memory_limit.filter(|_| self.cluster.is_none())?;
-        let row_bytes = table.variable_bytes().filter(|bytes| *bytes > LONG_ROW_BYTES)?;
-        let asked = self.batch_size.map_or(usize::MAX, usize::from);
-        Some((QUERY_BATCH_BYTES / row_bytes).clamp(1, asked))
     }
 
     pub fn allowance(&self) -> Allowance {

@@ -14,7 +14,6 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{LogicalPlan, Volatility, create_udf};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use parking_lot::Mutex;
 use tablegate_core::{Error, Result};
@@ -24,7 +23,7 @@ use tablegate_runtime::{Runtime, ScratchFolder};
 use super::planner::ClusterPlanner;
 use super::provider::Provider;
 use super::{
-    Batches, Execution, Query, Relation, corrections, local_time, names, planning_error,
+    Batches, Execution, Query, Relation, corrections, local_time, long_rows, names, planning_error,
     running_error,
 };
 use crate::Resources;
@@ -177,14 +176,7 @@ impl Session {
     ) -> Result<()> {
         let (name, cluster) = (TableReference::bare(name), self.cluster().cloned());
         let (resources, scans) = (&self.shared.resources, Arc::clone(&self.scans));
-        let mut provider = Provider::new(table.clone(), compact, resources, cluster, scans);
-        if let Some(rows) = resources.long_batch_rows(table) {
-            let state = context.state_ref();
-            let mut state = state.write();
-            let config = state.config_mut();
-            *config = config.clone().with_batch_size(config.batch_size().min(rows));
-            provider = provider.with_long_rows(rows);
-        }
+        let provider = Provider::new(table.clone(), compact, resources, cluster, scans);
         context.deregister_table(name.clone()).map_err(running_error)?;
         context.register_table(name, Arc::new(provider)).map(drop).map_err(running_error)
     }
@@ -267,9 +259,9 @@ impl Session {
     }
 
     fn physical(&self, state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        let (planner, plan) =
-            (DefaultPhysicalPlanner::default(), state.optimize(plan).map_err(running_error)?);
-        self.block_on(planner.create_physical_plan(&plan, state))?.map_err(running_error)
+        let plan = state.optimize(plan).map_err(running_error)?;
+        let planned = long_rows::create_physical_plan(&plan, state, self.resources().pool_bytes());
+        self.block_on(Box::pin(planned))?.map_err(running_error)
     }
 }
 
