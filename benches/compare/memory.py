@@ -30,6 +30,17 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
         DISTINCT_TEXTS,
         {"source": "in", "expect": [{"primarykey_named": {"column": "note"}}]},
     ),
+    "`GROUP BY` on those texts": (
+        DISTINCT_TEXTS,
+        {"sql": "SELECT note, count(*) AS n FROM given GROUP BY note"},
+    ),
+    "`row_number` and `lag` over 5 million texts of 192 bytes": (
+        LONG_TEXTS.format(5_000_000, 6, 5_000_000),
+        {
+            "sql": "SELECT row_number() OVER w AS n, lag(note) OVER w AS last FROM given "
+            "WINDOW w AS (ORDER BY id DESC)"
+        },
+    ),
     "10,000 lists of 20,000 numbers": (LISTS, {"source": "in"}),
     "One row of 20,000 columns": (WIDE, {"source": "in"}),
     "`ORDER BY` on 10 million rows": (ROWS, {"sql": "SELECT * FROM given ORDER BY k"}),

@@ -16,6 +16,7 @@ pub mod lineage;
 mod local_time;
 mod long_rows;
 mod marks;
+mod memory_plan;
 mod names;
 pub mod parameters;
 mod planner;
@@ -27,7 +28,9 @@ mod relation;
 mod remote;
 mod resources;
 mod session;
+mod sizes;
 mod structs;
+mod windows;
 mod zoned;
 
 pub use batches::{declared_as, or_error, slice, unnamed, with_column};

@@ -27,7 +27,7 @@ use super::{
     running_error,
 };
 use crate::Resources;
-use crate::joins::JoinPlanner;
+use crate::memory_plan::MemoryPlanner;
 use crate::remote::Cluster;
 
 /// On a cluster, keys that are counted in memory meet in one task. More than fit in a pool of this
@@ -335,7 +335,7 @@ impl Shared {
             .with_config(config)
             .with_runtime_env(environment.build_arc()?)
             .with_default_features()
-            .with_query_planner(Arc::new(JoinPlanner { pool_bytes }))
+            .with_query_planner(Arc::new(MemoryPlanner { pool_bytes }))
             .with_analyzer_rules(corrections::analyzer_rules());
         state = self.resources.cluster.iter().fold(state, |state, it| it.configure(state));
         if let Some(Cluster { executor, .. }) = self.cluster.get() {
