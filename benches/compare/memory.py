@@ -41,6 +41,10 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
             "WINDOW w AS (ORDER BY id DESC)"
         },
     ),
+    "A count over whole partitions of those": (
+        LONG_TEXTS.format(5_000_000, 6, 5_000_000),
+        {"sql": "SELECT note, count(*) OVER (PARTITION BY id % 1000) AS n FROM given"},
+    ),
     "10,000 lists of 20,000 numbers": (LISTS, {"source": "in"}),
     "One row of 20,000 columns": (WIDE, {"source": "in"}),
     "`ORDER BY` on 10 million rows": (ROWS, {"sql": "SELECT * FROM given ORDER BY k"}),

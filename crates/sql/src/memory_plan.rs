@@ -29,7 +29,9 @@ impl QueryPlanner for MemoryPlanner {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let room = self.pool_bytes / 2;
         let bounded = plan.clone().transform_up_with_subqueries(|node| match &node {
-            LogicalPlan::Window(window) if read_bytes(&window.input)? > room => {
+            LogicalPlan::Window(window)
+                if read_bytes(&window.input)? > room && windows::streams(window, session) =>
+            {
                 windows::without_views(window).map(Transformed::yes)
             }
             _ => Ok(Transformed::no(node)),

@@ -7,9 +7,21 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::catalog::Session;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, ExprSchema, Result};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, Window, cast};
+use datafusion::physical_planner::create_window_expr;
+
+/// Whether it gives rows as they come. Any other window holds all of its input, which takes least
+/// as views.
+pub(super) fn streams(window: &Window, session: &dyn Session) -> bool {
+    let (input, props) = (window.input.schema(), session.execution_props());
+    window.window_expr.iter().all(|function| {
+        create_window_expr(function, input, props, &Default::default())
+            .is_ok_and(|function| function.uses_bounded_memory())
+    })
+}
 
 /// The same rows and types, from a window whose input holds its text with offsets.
 pub(super) fn without_views(window: &Window) -> Result<LogicalPlan> {
@@ -87,5 +99,11 @@ mod tests {
             assert!(plan(low).contains("LargeUtf8") && !plan(high).contains("LargeUtf8"), "{sql}");
             assert!(result(sql, low) == result(sql, high), "{sql}");
         }
+    }
+
+    #[test]
+    fn a_window_that_holds_all_its_rows_keeps_its_views() {
+        let plan = result("EXPLAIN SELECT Note, count(*) OVER (PARTITION BY n) FROM t", 36 << 20);
+        assert!(!format!("{plan:?}").contains("LargeUtf8"));
     }
 }
