@@ -8,14 +8,13 @@ use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::datasource::source_as_provider;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
-use crate::provider::Provider;
+use crate::sizes::measured_row_bytes;
 
 /// A merge of spilled runs holds some dozens of batches at once.
 const BATCHES_HELD: usize = 64;
@@ -52,13 +51,6 @@ pub(super) async fn create_physical_plan(
         }
         _ => planner.create_physical_plan(plan, session).await,
     }
-}
-
-/// The bytes of text, lists and structs in a row of a scan, or 0 if they were not measured.
-pub(super) fn measured_row_bytes(scan: &TableScan) -> usize {
-    let table = source_as_provider(&scan.source).ok();
-    let table = table.as_ref().and_then(|table| table.downcast_ref::<Provider>());
-    table.map_or(0, |table| table.variable_bytes(scan.projection.as_ref()))
 }
 
 /// The same rows, holding their own text. A view would keep its whole page in memory, and the pool

@@ -5,7 +5,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{LogicalPlan, TableScan};
 
-use crate::long_rows;
+use crate::provider::Provider;
 
 /// What a hash table takes for each row, beyond its cells.
 const ENTRY_BYTES: usize = 32;
@@ -32,6 +32,13 @@ pub(super) fn sum_over(
     Ok(sum)
 }
 
+/// The bytes of text, lists and structs in a row of a scan, or 0 if they were not measured.
+pub(super) fn measured_row_bytes(scan: &TableScan) -> usize {
+    let table = source_as_provider(&scan.source).ok();
+    let table = table.as_ref().and_then(|table| table.downcast_ref::<Provider>());
+    table.map_or(0, |table| table.variable_bytes(scan.projection.as_ref()))
+}
+
 fn scanned_bytes(scan: &TableScan) -> usize {
     let statistics = source_as_provider(&scan.source).ok().and_then(|table| table.statistics());
     let rows = statistics.and_then(|it| it.num_rows.get_value().copied()).unwrap_or(0);
@@ -40,6 +47,6 @@ fn scanned_bytes(scan: &TableScan) -> usize {
         .fields()
         .iter()
         .map(|it| it.data_type().primitive_width().unwrap_or(VARIABLE_BYTES));
-    let row_bytes = cells.sum::<usize>().max(long_rows::measured_row_bytes(scan));
+    let row_bytes = cells.sum::<usize>().max(measured_row_bytes(scan));
     rows.saturating_mul(ENTRY_BYTES + row_bytes)
 }
